@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * How the adapter's contexts and memories are divided into lanes. Lane N is send context N, receive
+ * context N, QP-map slot N and the Nth equal share of PIO memory and of the RcvArray. The division
+ * is fixed, so a lane's number is all that the daemon has to hand out. Lane 0 is the daemon's.
+ */
+#pragma once
+
+#include "hfi1u/compiler.h"
+
+/* The most for which each share of PIO memory still holds a 4 KiB packet with room to spare. */
+#define CHIP_LANES 128
+#define CHIP_CONTROL_LANE 0
+#define CHIP_ENGINES 16
+
+#define LANE_PIO_BLOCKS 128
+#define LANE_RCV_ARRAY_ENTRIES 512
+/* The share begins with the eager entries; the rest are for TID RDMA. */
+#define LANE_EAGER_ENTRIES 64
+#define LANE_EXPECTED_ENTRIES (LANE_RCV_ARRAY_ENTRIES - LANE_EAGER_ENTRIES)
+
+/* Linux's values, which its TID RDMA peers expect (hfi1/chip.c:init_kdeth_qp, tid_rdma.c). */
+#define CHIP_KDETH_PREFIX 0x80
+#define CHIP_JKEY 32
+
+/*
+ * The QP map steers by QPN bits 8:1, so those hold the lane and the others an index within it. Bit
+ * 23 stays clear, which keeps QPNs away from the KDETH prefix and the multicast QPN.
+ */
+#define LANE_MAX_QPS 32768
+
+static inline uint32_t lane_qpn(uint32_t lane, uint32_t index)
+{
+	return (index >> 1) << 9 | lane << 1 | (index & 1);
+}
+
+static inline uint32_t qpn_lane(uint32_t qpn)
+{
+	return field_get(BITS(8, 1), qpn);
+}
+
+static inline uint32_t qpn_index(uint32_t qpn)
+{
+	return field_get(BITS(22, 9), qpn) << 1 | (qpn & 1);
+}

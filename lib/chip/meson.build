@@ -1,0 +1,1 @@
+chip_dep = declare_dependency(include_directories: 'include', dependencies: bus_dep)

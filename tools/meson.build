@@ -1,0 +1,6 @@
+subdir('common')
+subdir('hfi1ud')
+subdir('hfi1u-run')
+subdir('hfi1u-ctl')
+subdir('hfi1u-trace')
+subdir('hfi1u-stats')
