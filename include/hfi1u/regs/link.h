@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The link: the DC's common block (DCC), which holds the logical port, and its link control block
+ * (LCB). Names and offsets are those of hfi1/chip_registers.h. The 8051 is in dc8051.h.
+ */
+#pragma once
+
+#include "hfi1u/compiler.h"
+
+#define DCC_CSRS 0x600000
+#define DC_LCB_CSRS 0x601000
+#define DC_8051_CSRS 0x602000
+#define DC_END 0x700000
+
+#define DCC_CFG_RESET (DCC_CSRS + 0x000)
+#define DCC_CFG_RESET_RESET_LCB BIT(0)
+#define DCC_CFG_RESET_RESET_TX_FPE BIT(1)
+#define DCC_CFG_RESET_RESET_RX_FPE BIT(2)
+#define DCC_CFG_RESET_RESET_8051 BIT(3)
+#define DCC_CFG_RESET_ENABLE_CCLK_BCC BIT(4)
+
+#define DCC_CFG_PORT_CONFIG (DCC_CSRS + 0x008)
+#define DCC_CFG_PORT_CONFIG_MTU_CAP BITS(34, 32)    /* 1 is 256 bytes, 6 is 8192, 7 is 10240 */
+#define DCC_CFG_PORT_CONFIG_LINK_STATE BITS(50, 48) /* enum logical_link_state */
+
+/* Hardware moves to DOWN and INIT; the host writes ARMED and ACTIVE. */
+enum logical_link_state {
+	LSTATE_DOWN = 1,
+	LSTATE_INIT = 2,
+	LSTATE_ARMED = 3,
+	LSTATE_ACTIVE = 4,
+};
+
+#define DCC_CFG_PORT_CONFIG1 (DCC_CSRS + 0x010)
+#define DCC_CFG_PORT_CONFIG1_TARGET_DLID BITS(15, 0)
+#define DCC_CFG_PORT_CONFIG1_DLID_MASK BITS(31, 16)
+
+/* The VL of received packets, four bits for each SC. */
+#define DCC_CFG_SC_VL_TABLE_15_0 (DCC_CSRS + 0x028)
+#define DCC_CFG_SC_VL_TABLE_31_16 (DCC_CSRS + 0x030)
+
+#define DCC_CFG_LED_CNTRL (DCC_CSRS + 0x040)
+#define DCC_CFG_LED_CNTRL_LED_SW_BLINK_RATE BITS(3, 0)
+#define DCC_CFG_LED_CNTRL_LED_CNTRL BIT(4) /* the host drives the LED, not the DC */
+
+#define DCC_ERR_FLG (DCC_CSRS + 0x050)
+#define DCC_ERR_FLG_UNCORRECTABLE_ERR BIT(13)
+#define DCC_ERR_FLG_LINK_ERR BIT(19)
+#define DCC_ERR_FLG_CSR_ACCESS_BLOCKED_HOST BIT(39)
+#define DCC_ERR_FLG_CSR_ACCESS_BLOCKED_UC BIT(40)
+#define DCC_ERR_FLG_FMCONFIG_ERR BIT(54)
+#define DCC_ERR_FLG_RCVPORT_ERR BIT(55)
+#define DCC_ERR_FLG_EN (DCC_CSRS + 0x058)
+#define DCC_ERR_FLG_CLR (DCC_CSRS + 0x060)
+#define DCC_ERR_INFO_PORTRCV (DCC_CSRS + 0x078)
+#define DCC_ERR_INFO_PORTRCV_HDR0 (DCC_CSRS + 0x080)
+#define DCC_ERR_INFO_PORTRCV_HDR1 (DCC_CSRS + 0x088)
+#define DCC_ERR_INFO_FMCONFIG (DCC_CSRS + 0x090)
+#define DCC_ERR_INFO_UNCORRECTABLE (DCC_CSRS + 0x098)
+
+/* Port counters. Data is counted in 8-byte flits. */
+#define DCC_ERR_UNCORRECTABLE_CNT (DCC_CSRS + 0x100)
+#define DCC_ERR_PORTRCV_ERR_CNT (DCC_CSRS + 0x108)
+#define DCC_ERR_FMCONFIG_ERR_CNT (DCC_CSRS + 0x110)
+#define DCC_ERR_RCVREMOTE_PHY_ERR_CNT (DCC_CSRS + 0x118)
+#define DCC_ERR_DROPPED_PKT_CNT (DCC_CSRS + 0x120)
+#define DCC_PRF_PORT_XMIT_MULTICAST_CNT (DCC_CSRS + 0x128)
+#define DCC_PRF_PORT_RCV_MULTICAST_PKT_CNT (DCC_CSRS + 0x130)
+#define DCC_PRF_PORT_XMIT_DATA_CNT (DCC_CSRS + 0x190)
+#define DCC_PRF_PORT_RCV_DATA_CNT (DCC_CSRS + 0x198)
+#define DCC_PRF_PORT_XMIT_PKTS_CNT (DCC_CSRS + 0x1a0)
+#define DCC_PRF_PORT_RCV_PKTS_CNT (DCC_CSRS + 0x1a8)
+#define DCC_PRF_PORT_RCV_FECN_CNT (DCC_CSRS + 0x240)
+#define DCC_PRF_PORT_RCV_BECN_CNT (DCC_CSRS + 0x290)
+/* Arrays of nine: VL0 to VL7, then VL15. */
+#define DCC_PRF_PORT_VL_RCV_DATA_CNT (DCC_CSRS + 0x1b0)
+#define DCC_PRF_PORT_VL_RCV_PKTS_CNT (DCC_CSRS + 0x1f8)
+#define DCC_PRF_PORT_VL_RCV_FECN_CNT (DCC_CSRS + 0x248)
+#define DCC_PRF_PORT_VL_RCV_BECN_CNT (DCC_CSRS + 0x298)
+
+/* From VerifyCap until the link is offline again the LCB is the 8051's (chip.c:read_lcb_csr). */
+#define DC_LCB_CFG_RUN (DC_LCB_CSRS + 0x000)
+#define DC_LCB_CFG_TX_FIFOS_RESET (DC_LCB_CSRS + 0x008)
+#define DC_LCB_CFG_IGNORE_LOST_RCLK (DC_LCB_CSRS + 0x020)
+#define DC_LCB_CFG_REINIT_AS_SLAVE (DC_LCB_CSRS + 0x030)
+#define DC_LCB_CFG_CNT_FOR_SKIP_STALL (DC_LCB_CSRS + 0x040)
+#define DC_LCB_CFG_CRC_MODE (DC_LCB_CSRS + 0x058) /* enum lcb_crc_mode */
+#define DC_LCB_CFG_LOOPBACK (DC_LCB_CSRS + 0x0f8)
+#define DC_LCB_CFG_LOOPBACK_CCLK 2
+#define DC_LCB_CFG_LANE_WIDTH (DC_LCB_CSRS + 0x100)
+#define DC_LCB_CFG_CLK_CNTR (DC_LCB_CSRS + 0x110)
+#define DC_LCB_CFG_LINK_KILL_EN (DC_LCB_CSRS + 0x120)
+#define DC_LCB_CFG_LINK_KILL_EN_FLIT_INPUT_BUF_MBE BIT(20)
+#define DC_LCB_CFG_LINK_KILL_EN_REPLAY_BUF_MBE BIT(22)
+#define DC_LCB_CFG_ALLOW_LINK_UP (DC_LCB_CSRS + 0x128)
+#define DC_LCB_ERR_FLG (DC_LCB_CSRS + 0x300)
+#define DC_LCB_ERR_CLR (DC_LCB_CSRS + 0x308)
+#define DC_LCB_ERR_EN (DC_LCB_CSRS + 0x310)
+#define DC_LCB_ERR_INFO_RX_REPLAY_CNT (DC_LCB_CSRS + 0x358)
+#define DC_LCB_ERR_INFO_SEQ_CRC_CNT (DC_LCB_CSRS + 0x360)
+#define DC_LCB_ERR_INFO_REINIT_FROM_PEER_CNT (DC_LCB_CSRS + 0x380)
+#define DC_LCB_STS_LINK_TRANSFER_ACTIVE (DC_LCB_CSRS + 0x468)
+#define DC_LCB_STS_ROUND_TRIP_LTP_CNT (DC_LCB_CSRS + 0x4b0)
+
+enum lcb_crc_mode {
+	LCB_CRC_16B,
+	LCB_CRC_14B,
+	LCB_CRC_48B,
+	LCB_CRC_12B_16B_PER_LANE,
+};
