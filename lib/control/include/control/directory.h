@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The fabric directory, and the environment that selects it. Processes that share the directory
+ * share the adapters; two directories never see each other. It holds:
+ *
+ *   control            the daemon's socket
+ *   daemon.log         the messages of a daemon that was started on demand
+ *   nodeN/sys/class/   what sysfs would show of node N's adapter
+ *
+ * and the traces and counters of its processes.
+ */
+#pragma once
+
+#include "hfi1u/failure.h"
+
+#include <limits.h>
+
+#define FABRIC_DIRECTORY_VARIABLE "HFI1U_DIR"
+#define FABRIC_NODE_VARIABLE "HFI1U_NODE"
+/* The path of hfi1ud. A process that lacks this variable never starts a daemon. */
+#define FABRIC_DAEMON_VARIABLE "HFI1U_DAEMON"
+
+#define FABRIC_MAX_NODES 16
+#define FABRIC_DEVICE_NAME "hfi1u_0"
+#define FABRIC_SOCKET_NAME "control"
+#define FABRIC_LOG_NAME "daemon.log"
+/* A node's stand-in for /sys, relative to the directory. */
+#define FABRIC_SYSFS_FORMAT "node%u/sys"
+
+/* Leaves room for the names of the files inside. */
+#define FABRIC_PATH_MAX (PATH_MAX - 256)
+
+struct fabric_directory {
+	char path[FABRIC_PATH_MAX]; /* absolute, with no symbolic link in it */
+};
+
+enum fabric_lookup {
+	FABRIC_MUST_EXIST,
+	FABRIC_CREATE, /* makes the last component, private to this user, if it is missing */
+};
+
+/*
+ * Finds HFI1U_DIR, or by default $XDG_RUNTIME_DIR/hfi1u or else /tmp/hfi1u-UID. Refuses a directory
+ * that a user other than this one or root owns or could replace. ENOENT means that it is missing.
+ */
+int fabric_directory_find(struct fabric_directory *directory, enum fabric_lookup lookup,
+			  struct failure *failure);
+
+/* Reads a node number as a user wrote it. */
+int fabric_parse_node(const char *text, uint32_t *node, struct failure *failure);
+
+/* HFI1U_NODE, or 0. */
+int fabric_current_node(uint32_t *node, struct failure *failure);

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "idle.h"
+
+#include "loop.h"
+
+static void stop(struct timer *timer UNUSED)
+{
+	loop_stop();
+}
+
+static struct timer countdown = { .link = { &countdown.link, &countdown.link }, .expired = stop };
+static uint64_t patience = NEVER;
+static unsigned int holds;
+
+static void restart_countdown(void)
+{
+	if (!holds && patience != NEVER)
+		timer_start(&countdown, clock_now() + patience);
+}
+
+void idle_exit_after(uint64_t nanoseconds)
+{
+	patience = nanoseconds;
+	restart_countdown();
+}
+
+void idle_hold(void)
+{
+	holds++;
+	timer_stop(&countdown);
+}
+
+void idle_release(void)
+{
+	holds--;
+	restart_countdown();
+}
