@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The headers of TID RDMA (include/rdma/tid_rdma_defs.h, hfi1/tid_rdma.c), and the parameters that
+ * OPFN exchanges for it. A TID packet never has a GRH. Its BTH names a receive context, and perhaps
+ * a flow, so the QP is named again at the end.
+ */
+#pragma once
+
+#include "wire/opcode.h"
+
+/* The nine dwords after the BTH. Data packets of a write, and RESYNC, leave the union zero. */
+struct tid_extension {
+	struct kdeth kdeth;
+	union {
+		struct {
+			struct reth reth;
+		} PACKED write_request;
+		struct {
+			__be32 aeth;
+			__be32 reserved[3];
+			__be32 flow_psn;
+			__be32 flow_qpn;
+		} PACKED write_response;
+		struct {
+			struct reth reth;
+			__be32 flow_psn;
+			__be32 flow_qpn;
+		} PACKED read_request;
+		struct {
+			__be32 aeth;
+			__be32 reserved[4];
+			__be32 verbs_psn;
+		} PACKED read_response;
+		struct {
+			__be32 aeth;
+			__be32 reserved[2];
+			__be32 flow_psn; /* in answer to RESYNC, the last that arrived in sequence
+					  */
+			__be32 verbs_psn;
+			__be32 flow_qpn;
+		} PACKED ack;
+	};
+	__be32 verbs_qpn;
+} PACKED;
+
+struct tid_header {
+	struct lrh lrh;
+	struct bth bth;
+	struct tid_extension tid;
+} PACKED;
+
+static_assert(sizeof(struct tid_extension) == 36 && sizeof(struct tid_header) == 56, "TID headers");
+
+#define TID_KDETH_VERSION 1
+#define TID_OFFSET_UNIT 64 /* bytes, with KDETH_OFFSET_LARGE */
+
+static inline bool opcode_is_tid(uint8_t opcode)
+{
+	return opcode >= OPCODE_TID_RDMA_WRITE_REQ && opcode <= OPCODE_TID_RDMA_ACK;
+}
+
+static inline uint32_t tid_verbs_qpn(const struct tid_header *header)
+{
+	return field_get(BTH_QPN, be32toh(header->tid.verbs_qpn));
+}
+
+/* The QPN in the BTH. */
+#define KDETH_QPN_CONTEXT BITS(7, 0)
+#define KDETH_QPN_FLOW BITS(15, 11)
+#define KDETH_QPN_PREFIX BITS(23, 16)
+
+/* The PSN of data packets, RESYNC and ACK. The other four opcodes count in the QP's sequence. */
+#define FLOW_PSN_SEQUENCE BITS(10, 0)
+#define FLOW_PSN_GENERATION BITS(30, 11)
+
+/*
+ * The payload of WRITE_RESP and READ_REQ is a list of TID entries, each a little-endian dword that
+ * names a pair of RcvArray entries, or one of the two (hfi1/exp_rcv.h).
+ */
+#define TID_ENTRY_PAGES BITS(10, 0)
+#define TID_ENTRY_CTRL BITS(21, 20) /* 1: the first of the pair, 2: the second, 3: both */
+#define TID_ENTRY_INDEX BITS(31, 22)
+#define TID_PAGE_SIZE 4096
+
+/* OPFN is a compare-and-swap to this address. Parameters go as its operand and its result. */
+#define OPFN_ADDRESS UINT64_MAX
+
+#define OPFN_CAPABILITY BITS(3, 0)
+#define OPFN_CAPABILITY_TID_RDMA 1
+#define OPFN_MAX_WRITE BITS(9, 4) /* segments outstanding */
+#define OPFN_MAX_READ BITS(15, 10)
+#define OPFN_JKEY BITS(21, 16)
+#define OPFN_URGENT BIT(25)
+#define OPFN_TIMEOUT BITS(36, 32)
+#define OPFN_SEGMENT_PAGES BITS(47, 37) /* less one */
+#define OPFN_KDETH_PREFIX BITS(55, 48)
+#define OPFN_CONTEXT BITS(63, 56)
