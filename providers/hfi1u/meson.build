@@ -1,0 +1,31 @@
+# What faces libibverbs. The provider does not link to it: abi_library.c finds the one that loaded us.
+provider_abi_sources = files('abi.c', 'abi_library.c', 'event_pipe.c', 'events.c')
+provider_abi_dep = declare_dependency(
+  include_directories: '.',
+  sources: provider_abi_sources,
+  dependencies: [base_dep, ibverbs_headers_dep, threads_dep],
+)
+
+provider = shared_library(
+  'hfi1u',
+  'ops.c',
+  dependencies: [provider_abi_dep],
+  # libibverbs never unloads a provider, and the progress thread relies on that.
+  link_args: '-Wl,-z,nodelete',
+  install: true,
+  install_dir: private_libdir,
+)
+
+# libibverbs opens libhfi1u-rdmavNN.so, by its own ABI number. The older and the future numbers are
+# here so that the provider is loaded and can say why it refuses.
+provider_names = []
+foreach number : [25, 34, 57, 59, 64, 65, 66, 67, 68, 69, 70, 71, 72]
+  name = 'libhfi1u-rdmav@0@.so'.format(number)
+  provider_names += custom_target(
+    output: name,
+    input: provider,
+    command: ['ln', '-sf', 'libhfi1u.so', '@OUTPUT@'],
+    build_by_default: true,
+  )
+  install_symlink(name, pointing_to: 'libhfi1u.so', install_dir: private_libdir)
+endforeach
