@@ -3,25 +3,9 @@
 #pragma once
 
 #include "chip/layout.h"
+#include "chip/port_settings.h"
 
 #include <stdatomic.h>
-
-#define PORT_PKEYS 16
-#define PORT_SERVICE_LEVELS 16
-
-/* What the fabric manager has set, and the link has negotiated. */
-struct port_settings {
-	uint16_t lid;
-	uint16_t sm_lid;
-	uint8_t lmc;
-	uint8_t sm_sl;
-	uint8_t state;      /* enum ibv_port_state */
-	uint8_t phys_state; /* as in ibv_port_attr */
-	uint16_t pkeys[PORT_PKEYS];
-	uint8_t sl_to_sc[PORT_SERVICE_LEVELS];
-	uint8_t sl_to_vl[PORT_SERVICE_LEVELS];
-	uint64_t gid_prefix;
-};
 
 struct board {
 	uint64_t guid;

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a client needs to know of the port. The daemon publishes it. */
+#pragma once
+
+#include <stdint.h>
+
+#define PORT_PKEYS 16
+#define PORT_SERVICE_LEVELS 16
+
+/* Physical states, numbered as in PortInfo and ibv_port_attr. */
+enum port_phys_state {
+	PORT_PHYS_POLLING = 2,
+	PORT_PHYS_DISABLED = 3,
+	PORT_PHYS_TRAINING = 4,
+	PORT_PHYS_LINK_UP = 5,
+	PORT_PHYS_OFFLINE = 9,
+};
+
+/* What the fabric manager has set, and the link has negotiated. All in host byte order. */
+struct port_settings {
+	uint16_t lid;
+	uint16_t sm_lid;
+	uint8_t lmc;
+	uint8_t sm_sl;
+	uint8_t state;      /* enum ibv_port_state */
+	uint8_t phys_state; /* enum port_phys_state */
+	uint16_t pkeys[PORT_PKEYS];
+	uint8_t sl_to_sc[PORT_SERVICE_LEVELS];
+	uint8_t sl_to_vl[PORT_SERVICE_LEVELS];
+	uint64_t gid_prefix;
+	/*
+	 * A freeze, which follows every loss of the link, disables all contexts and engines. This
+	 * count changes when their holders may start them again.
+	 */
+	uint32_t restarts;
+	uint16_t reregistrations; /* how often the fabric manager has asked clients to register */
+	uint8_t link_lanes;       /* of 25 Gb/s each; 0 while the link is down */
+	uint8_t subnet_timeout;
+};
