@@ -1,1 +1,14 @@
-chip_dep = declare_dependency(include_directories: 'include', dependencies: bus_dep)
+chip_include = include_directories('include')
+chip_needs = [bus_dep, wire_dep]
+chip_dep = declare_dependency(
+  include_directories: chip_include,
+  dependencies: chip_needs,
+  link_with: static_library(
+    'chip',
+    'await.c',
+    'pio.c',
+    'receive.c',
+    include_directories: chip_include,
+    dependencies: chip_needs,
+  ),
+)

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A PIO send context: a ring of 64-byte blocks in the adapter. We advance @filled as we write
+ * blocks. The adapter reports by DMA how many have left for the wire, which @freed follows. The
+ * ring is full when the two are LANE_PIO_BLOCKS apart. Neither ever goes back, even over a restart.
+ */
+#pragma once
+
+#include "bus/bus.h"
+#include "chip/frame.h"
+#include "chip/layout.h"
+#include "hfi1u/copy.h"
+
+/* The adapter reports freed blocks unasked only once it has this many. */
+#define PIO_CREDIT_THRESHOLD 32
+
+struct pio {
+	struct bus_channel *channel;
+	uint64_t filled;
+	uint64_t freed;
+	const uint64_t *credit_word;
+	uint32_t context;
+	struct dma_memory credit_page;
+};
+
+/* Enables a context that pio_reset() has left clean. */
+int pio_open(struct pio *pio, struct bus_channel *channel, uint32_t context,
+	     struct failure *failure);
+/* Lets what has been written leave, within a deadline, then disables the context. */
+void pio_close(struct pio *pio);
+
+/*
+ * Disables and empties a context, which also ends a halt. All contexts share the register that does
+ * this, so only the daemon calls it.
+ */
+int pio_reset(struct bus_channel *channel, uint32_t context, struct failure *failure);
+
+/* Enables the context again after pio_reset(). Packets that had not left are lost. */
+void pio_resume(struct pio *pio);
+
+/* Asks the adapter to report its count now, rather than at the next threshold. */
+void pio_request_credits(struct pio *pio);
+
+static inline bool pio_is_halted(const struct pio *pio)
+{
+	return le64toh(bus_load_dma(pio->credit_word)) & CR_STATUS;
+}
+
+static inline void pio_collect_credits(struct pio *pio)
+{
+	pio->freed += (le64toh(bus_load_dma(pio->credit_word)) - pio->freed) & CR_COUNTER;
+}
+
+static inline bool pio_has_room(struct pio *pio, uint32_t blocks)
+{
+	if (likely(pio->filled + blocks - pio->freed <= LANE_PIO_BLOCKS))
+		return true;
+	pio_collect_credits(pio);
+	return pio->filled + blocks - pio->freed <= LANE_PIO_BLOCKS;
+}
+
+void pio_write_later_blocks(struct pio *pio, const struct frame *frame, uint32_t blocks);
+
+/* Sends a frame whose length is set. Returns false, having sent nothing, if the ring is full. */
+static ALWAYS_INLINE bool pio_send(struct pio *pio, struct frame *frame, uint32_t header_bytes,
+				   const struct fragment *payload, uint32_t fragments)
+{
+	uint32_t blocks =
+		div_round_up(field_get(PBC_LENGTH_DWS, le64toh(frame->pbc)) * 4, PIO_BLOCK_SIZE);
+
+	if (unlikely(!pio_has_room(pio, blocks)))
+		return false;
+
+	uint8_t *end = frame->bytes + header_bytes;
+	for (uint32_t i = 0; i < fragments; i++) {
+		copy_bytes(end, payload[i].address, payload[i].length);
+		end += payload[i].length;
+	}
+	memset(end, 0, sizeof(uint32_t)); /* the pad */
+
+	bus_write_blocks(pio->channel,
+			 PIO_SOP_WINDOW(pio->context) +
+				 pio->filled % LANE_PIO_BLOCKS * PIO_BLOCK_SIZE,
+			 frame, 1);
+	if (blocks > 1)
+		pio_write_later_blocks(pio, frame, blocks);
+	pio->filled += blocks;
+	return true;
+}

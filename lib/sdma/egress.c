@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "sdma/egress.h"
+
+#include "hfi1u/clock.h"
+
+#include <sched.h>
+
+/* With packets outstanding and no word for this long, we ask the adapter. */
+#define SILENCE_LIMIT (4 * MILLISECOND)
+#define IDLE_LEASE_LIMIT (50 * MILLISECOND)
+/* Longer than a switch lets a packet wait for a stalled port. */
+#define DRAIN_TIMEOUT (2 * SECOND)
+
+int egress_open(struct egress *egress, struct bus_channel *channel, uint32_t lane,
+		_Atomic uint32_t *leases, struct failure *failure)
+{
+	*egress = (struct egress){ .leases = leases };
+
+	int error = sdma_ring_open(&egress->ring, channel, failure);
+	if (!error)
+		error = pio_open(&egress->pio, channel, lane, failure);
+	if (error)
+		sdma_ring_close(&egress->ring);
+	return error;
+}
+
+static COLD bool take_engine(struct egress *egress, uint32_t engine)
+{
+	uint32_t unleased = 0;
+
+	if (!atomic_compare_exchange_strong(&egress->leases[engine], &unleased,
+					    egress->pio.context))
+		return false;
+	/* An engine that does not start stays ours, out of everyone's way, until we exit. */
+	egress->has_engine = sdma_ring_start(&egress->ring, engine);
+	egress->ring_moved_at = 0;
+	return egress->has_engine;
+}
+
+static bool lease_engine(struct egress *egress)
+{
+	if (!egress->leases)
+		return false;
+	for (uint32_t i = 0; i < CHIP_ENGINES; i++) {
+		uint32_t engine = (egress->pio.context + i) % CHIP_ENGINES;
+
+		if (!atomic_load_explicit(&egress->leases[engine], memory_order_relaxed))
+			return take_engine(egress, engine);
+	}
+	return false;
+}
+
+static void return_engine(struct egress *egress)
+{
+	sdma_ring_stop(&egress->ring);
+	egress->has_engine = false;
+	atomic_store(&egress->leases[egress->ring.engine], 0);
+}
+
+void egress_close(struct egress *egress)
+{
+	egress_drain(egress, egress->ring.queued);
+	if (egress->has_engine)
+		return_engine(egress);
+	pio_close(&egress->pio);
+	sdma_ring_close(&egress->ring);
+}
+
+static bool pio_has_sent(struct pio *pio, uint64_t end)
+{
+	if (end <= pio->freed)
+		return true;
+	pio_request_credits(pio);
+	pio_collect_credits(pio);
+	return end <= pio->freed;
+}
+
+enum egress_path egress_choose_and_send(struct egress *egress, struct egress_stream *stream,
+					uint32_t header_bytes, const struct fragment *payload,
+					uint32_t fragments, uint32_t payload_bytes)
+{
+	bool mapped = !fragments || payload[0].iova;
+	bool wants_sdma = mapped && payload_bytes > EGRESS_PIO_LIMIT &&
+			  (egress->has_engine || lease_engine(egress));
+
+	if (!wants_sdma && egress_has_sent(egress, stream->sdma_end))
+		return egress_send_by_pio(egress, stream, header_bytes, payload, fragments);
+
+	/* A long packet, or a short one that has to follow long ones. */
+	if (!mapped || !pio_has_sent(&egress->pio, stream->pio_end) ||
+	    !sdma_ring_queue(&egress->ring, &egress->frame, header_bytes, payload, fragments))
+		return EGRESS_BLOCKED;
+	stream->sdma_end = egress->ring.queued;
+	return EGRESS_SDMA;
+}
+
+bool egress_drain(struct egress *egress, uint64_t sdma_end)
+{
+	egress_flush(egress);
+	if (egress_has_sent(egress, sdma_end))
+		return true;
+
+	uint64_t deadline = clock_now() + DRAIN_TIMEOUT;
+	while (clock_now() < deadline && !sdma_ring_is_halted(&egress->ring)) {
+		bus_poll(egress->ring.channel);
+		sdma_ring_recover_head(&egress->ring);
+		if (egress_has_sent(egress, sdma_end))
+			return true;
+		sched_yield();
+	}
+	return_engine(egress);
+	return false;
+}
+
+static uint32_t check_pio(struct egress *egress, uint64_t now)
+{
+	struct pio *pio = &egress->pio;
+
+	pio_collect_credits(pio);
+	if (pio_is_halted(pio))
+		return EGRESS_PIO_HALTED;
+	if (pio->freed != egress->checked_freed || pio->freed == pio->filled) {
+		egress->checked_freed = pio->freed;
+		egress->pio_moved_at = now;
+		return 0;
+	}
+	if (now - egress->pio_moved_at < SILENCE_LIMIT)
+		return 0;
+
+	/* Fewer credits than the threshold are held back as a matter of course. */
+	pio_has_sent(pio, pio->filled);
+	egress->pio_moved_at = now;
+	return pio->freed - egress->checked_freed >= PIO_CREDIT_THRESHOLD ? EGRESS_CREDITS_RECOVERED
+									  : 0;
+}
+
+static uint32_t check_engine(struct egress *egress, uint64_t now)
+{
+	struct sdma_ring *ring = &egress->ring;
+
+	sdma_ring_collect(ring);
+	if (ring->completed != egress->checked_completed || !egress->ring_moved_at) {
+		egress->checked_completed = ring->completed;
+		egress->ring_moved_at = now;
+		return 0;
+	}
+	if (ring->completed == ring->queued) {
+		if (now - egress->ring_moved_at < IDLE_LEASE_LIMIT)
+			return 0;
+		return_engine(egress);
+		return EGRESS_ENGINE_RETURNED;
+	}
+	if (now - egress->ring_moved_at < SILENCE_LIMIT)
+		return 0;
+
+	egress->ring_moved_at = now;
+	if (!sdma_ring_is_halted(ring))
+		return sdma_ring_recover_head(ring) ? EGRESS_HEAD_RECOVERED : 0;
+	/* The next long packet leases and starts one afresh. */
+	return_engine(egress);
+	return EGRESS_ENGINE_RESTARTED;
+}
+
+uint32_t egress_check(struct egress *egress, uint64_t now)
+{
+	return check_pio(egress, now) | (egress->has_engine ? check_engine(egress, now) : 0);
+}
