@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Notes what went wrong, at the moment it does: failed QPs, dropped packets, refused calls. */
+#include "hfi1u/clock.h"
+#include "stats/format.h"
+#include "trace/trace.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_REASON 256
+
+static bool explaining(void)
+{
+	const char *setting = getenv("HFI1U_EXPLAIN");
+
+	return setting && *setting && strcmp(setting, "0") != 0;
+}
+
+void stats_qp_failed(struct qp_stats *qp, const struct qp_failure *failure)
+{
+	if (failure->cause != CAUSE_APPLICATION) {
+		qp->failures++;
+		trace(qp_failed, qp->qpn, stats_cause_name(failure->cause), failure->status,
+		      failure->wr_id, qp->peer_lid, qp->peer_qpn, qp->send_psn, qp->receive_psn);
+	}
+	if (qp->failure_cause != CAUSE_NONE)
+		return;
+	qp->failure_time = record_time_now();
+	qp->failure_status = failure->status;
+	qp->failure_wr_id = failure->wr_id;
+	qp->failure_value0 = failure->values[0];
+	qp->failure_value1 = failure->values[1];
+	qp->failure_value2 = failure->values[2];
+	__atomic_store_n(&qp->failure_cause, failure->cause, __ATOMIC_RELEASE);
+}
+
+void stats_lane_dropped(struct lane_stats *lane, enum drop_reason reason, uint16_t slid,
+			uint32_t qpn)
+{
+	uint64_t *const counters[] = {
+#define DROP(constant, name, description) [constant] = &lane->dropped_##name,
+#include "stats/drops.def"
+	};
+
+	++*counters[reason];
+	if (lane->last_drop_reason == reason && lane->last_drop_slid == slid &&
+	    lane->last_drop_qpn == qpn)
+		return;
+	lane->last_drop_reason = reason;
+	lane->last_drop_slid = slid;
+	lane->last_drop_qpn = qpn;
+	trace(packet_dropped, qpn, slid, stats_drop_name(reason));
+}
+
+/* A program that spins on a full queue is told so once a second. */
+static bool is_repeat(uint32_t qpn, const char *reason)
+{
+	static __thread uint64_t last_digest, last_time;
+	uint64_t digest = qpn;
+	uint64_t now = clock_now();
+
+	for (const char *letter = reason; *letter; letter++)
+		digest = digest * 131 + (uint8_t)*letter;
+	if (digest == last_digest && now - last_time < SECOND)
+		return true;
+	last_digest = digest;
+	last_time = now;
+	return false;
+}
+
+void explain_refusal(int code, const char *verb, uint32_t qpn, const char *format, ...)
+{
+	int saved_errno = errno;
+	char reason[MAX_REASON];
+	char subject[32] = "";
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof(reason), format, arguments);
+	va_end(arguments);
+	if (is_repeat(qpn, reason))
+		return;
+	trace(verb_refused, qpn, verb, code, reason);
+	if (explaining()) {
+		if (qpn)
+			snprintf(subject, sizeof(subject), " on QP %#x", qpn);
+		fprintf(stderr, "hfi1u: %s%s: %s: %s\n", verb, subject, strerror(code), reason);
+	}
+	errno = saved_errno;
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * What trace and stats files have in common: a process makes one in the fabric directory and maps
+ * it, and it outlives the process. docs/formats.md is the specification.
+ */
+#pragma once
+
+#include "hfi1u/failure.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#define RECORD_PAGE 4096
+
+struct record_format {
+	char magic[8];
+	const char *suffix; /* of the file's name */
+	uint32_t version;
+};
+
+/* The start of the first page. Times are nanoseconds since 1970. */
+struct record_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t pid;
+	char process[16];
+	uint64_t started;
+	uint64_t ended; /* zero until the daemon has seen the writer gone */
+	uint64_t schema_offset;
+	uint64_t schema_size;
+	uint64_t body_offset;
+	uint8_t reserved[56];
+};
+
+_Static_assert(sizeof(struct record_header) == 128, "the format is fixed");
+
+struct record_file {
+	/*
+	 * The mapping holds a flock() on the file, by which readers in any PID namespace know that
+	 * the writer lives. No descriptor is kept, since the application may close or reuse it.
+	 */
+	struct record_header *header;
+	char path[PATH_MAX];
+};
+
+/* Creates a hidden file: the first page, @spare_pages of zeroes, and what @describe writes. */
+int record_file_create(struct record_file *file, const struct record_format *format,
+		       const char *directory, unsigned int spare_pages, void (*describe)(FILE *),
+		       struct failure *failure);
+
+/* Lets readers find the file, once the caller has filled in the first page. */
+int record_file_publish(struct record_file *file, struct failure *failure);
+
+/* Gives a range its disk blocks, so that a full disk is an error here and not SIGBUS later. */
+int record_file_reserve(const struct record_file *file, uint64_t offset, uint64_t size);
+
+/* Maps a range, over @address unless that is NULL. Returns NULL on failure. */
+void *record_file_map(const struct record_file *file, void *address, uint64_t offset, size_t size);
+
+/* Puts private zeroes in place of a mapping, so that stale pointers into it do no harm. */
+void record_file_detach(void *address, size_t size);
+
+uint64_t record_time_now(void);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The tracer, as its writers see it. An event is declared once, in trace/events/, and emitted with
+ * trace(event, fields...). Each thread writes rings of its own in the process's trace file.
+ */
+#pragma once
+
+#include "hfi1u/failure.h"
+#include "trace/declare.h"
+
+/*
+ * Creates this process's trace file in the fabric directory, and enables the events that
+ * HFI1U_TRACE names. Later calls do nothing, except in the child of a fork(), which starts with no
+ * file. After a failure every event stays off, and the caller may carry on.
+ */
+int trace_open(const char *directory, struct failure *failure);
+
+/* While the event is off this costs one branch, and evaluates no argument. */
+#define trace(event, ...)                                \
+	do {                                             \
+		if (trace_enabled(event))                \
+			trace_emit_##event(__VA_ARGS__); \
+	} while (0)
+
+#ifdef HFI1U_WITHOUT_TRACE
+#define trace_enabled(event) false
+#else
+#define trace_enabled(event) unlikely(trace_switches[TRACE_ID_##event])
+#endif
+
+/* A byte for each event. This page of the trace file is how other processes turn events on. */
+#define TRACE_MAX_EVENTS 4096
+extern volatile uint8_t trace_switches[TRACE_MAX_EVENTS] __attribute__((visibility("hidden")));
+
+enum trace_id {
+#define TRACE_DECLARE(name, ...) TRACE_ID_##name,
+#include "trace/events.def"
+	TRACE_ID_COUNT
+};
+
+#define TRACE_ENUM(name, ...) \
+	enum name {           \
+		__VA_ARGS__   \
+	};
+#define TRACE_DECLARE(name, level, description, ...) \
+	void trace_emit_##name(TRACE_PARAMETERS(__VA_ARGS__));
+#include "trace/events.def"
