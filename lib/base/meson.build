@@ -1,5 +1,5 @@
 base_include = include_directories('../../include')
 base_dep = declare_dependency(
   include_directories: base_include,
-  link_with: static_library('base', 'failure.c', include_directories: base_include),
+  link_with: static_library('base', 'failure.c', 'pipe.c', include_directories: base_include),
 )

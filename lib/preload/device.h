@@ -27,8 +27,8 @@ struct device {
 	int (*open)(int *descriptor);
 
 	/*
-	 * Carries out one command. Cancellation is as the caller had it, because a command may block
-	 * as the kernel's would.
+	 * Carries out one command. Cancellation is as the caller had it, because a command may
+	 * block as the kernel's would.
 	 */
 	int (*write)(int descriptor, const void *command, size_t size);
 };

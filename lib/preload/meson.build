@@ -1,0 +1,13 @@
+preload_sources = files('descriptor.c', 'hooks.c', 'netlink.c', 'next.c', 'sysfs.c', 'uverbs.c')
+preload_needs = [control_dep]
+
+preload = shared_library(
+  'hfi1u-preload',
+  preload_sources,
+  dependencies: preload_needs,
+  # The C library declares its paths non-null, but a hook must pass a null one on to the kernel.
+  c_args: ['-fno-delete-null-pointer-checks', '-fno-sanitize=nonnull-attribute'],
+  link_args: '-Wl,-Bsymbolic-functions',
+  install: true,
+  install_dir: private_libdir,
+)

@@ -2,10 +2,11 @@
 /* Reads and writes go through syscall(), because the C library's are cancellation points. */
 #include "event_pipe.h"
 
+#include "hfi1u/pipe.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -17,35 +18,27 @@
 /* The kernel's own event descriptors cannot be written from user space. */
 static int replace_with_pipe(int reader)
 {
-	int flags = fcntl(reader, F_GETFL);
-	int ends[2];
+	int replacement;
+	int error = pipe_create(fcntl(reader, F_GETFL) & O_NONBLOCK, &replacement);
 
-	if (flags < 0 || pipe2(ends, O_CLOEXEC | (flags & O_NONBLOCK)))
-		return errno;
-
-	int error = dup3(ends[0], reader, O_CLOEXEC) < 0 ? errno : 0;
-
-	syscall(SYS_close, ends[0]);
-	syscall(SYS_close, ends[1]);
+	if (error)
+		return error;
+	error = dup3(replacement, reader, O_CLOEXEC) < 0 ? errno : 0;
+	syscall(SYS_close, replacement);
 	return error;
 }
 
 int event_pipe_open(struct event_pipe *pipe, int reader, size_t record_size)
 {
-	char path[sizeof("/proc/thread-self/fd/-2147483648")];
 	int error = fcntl(reader, F_GETPIPE_SZ) < 0 ? replace_with_pipe(reader) : 0;
 
 	if (error)
 		return error;
 	if (fcntl(reader, F_SETPIPE_SZ, PIPE_CAPACITY) < 0)
 		return errno;
-	snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", reader);
-	*pipe = (struct event_pipe){
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.descriptor = syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_NONBLOCK | O_CLOEXEC),
-		.record_size = record_size,
-	};
-	return pipe->descriptor < 0 ? errno : 0;
+	*pipe = (struct event_pipe){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				     .record_size = record_size };
+	return pipe_reopen(reader, O_NONBLOCK, &pipe->descriptor);
 }
 
 void event_pipe_close(struct event_pipe *pipe)

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Marks and recognises the descriptors of our devices. The mark is the signal that F_SETSIG stores
+ * in an open file description: duplicates share it, it ends with the last of them, and without
+ * O_ASYNC it has no effect.
+ */
+#include "descriptor.h"
+
+#include "next.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <string.h>
+
+#define DEVICE_DIRECTORY "/dev/infiniband/"
+/* A real-time signal, away from both ends of the range, where programs pick theirs. */
+#define FIRST_MARK 53
+
+static const struct device *const devices[] = { &uverbs_device };
+
+/* Until then no descriptor can be ours, and none is examined. */
+static atomic_bool any_opened;
+
+const struct device *device_at(const char *path)
+{
+	if (likely(!path || strncmp(path, DEVICE_DIRECTORY, strlen(DEVICE_DIRECTORY)) != 0))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
+		if (strcmp(path + strlen(DEVICE_DIRECTORY), devices[i]->name) == 0)
+			return devices[i];
+	return NULL;
+}
+
+static const struct device *device_behind(int descriptor)
+{
+	if (!any_opened)
+		return NULL;
+
+	size_t index = (size_t)fcntl(descriptor, F_GETSIG) - FIRST_MARK;
+
+	return index < ARRAY_SIZE(devices) ? devices[index] : NULL;
+}
+
+static int mark(int descriptor, const struct device *device, int flags)
+{
+	int index = 0;
+
+	while (devices[index] != device)
+		index++;
+	if (fcntl(descriptor, F_SETSIG, FIRST_MARK + index) ||
+	    fcntl(descriptor, F_SETFL, flags & O_NONBLOCK) ||
+	    fcntl(descriptor, F_SETFD, flags & O_CLOEXEC ? FD_CLOEXEC : 0)) {
+		int error = errno;
+
+		close(descriptor);
+		return error;
+	}
+	any_opened = true;
+	return 0;
+}
+
+int device_open(const struct device *device, int flags)
+{
+	int cancel_state;
+	int descriptor;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+
+	int error = device->open(&descriptor) ?: mark(descriptor, device, flags);
+
+	pthread_setcancelstate(cancel_state, NULL);
+	if (!error)
+		return descriptor;
+	errno = error;
+	return -1;
+}
+
+bool device_hides_behind(int descriptor, const struct stat *status)
+{
+	/* An anonymous inode, such as epoll's, has no type at all. */
+	return (S_ISFIFO(status->st_mode) || !(status->st_mode & S_IFMT)) &&
+	       device_behind(descriptor);
+}
+
+ssize_t device_retry_write(int descriptor, const void *data, size_t size)
+{
+	int error = errno;
+	const struct device *device =
+		error == EBADF || error == EINVAL ? device_behind(descriptor) : NULL;
+
+	if (device)
+		error = device->write(descriptor, data, size);
+	if (!error)
+		return (ssize_t)size;
+	errno = error;
+	return -1;
+}
+
+int device_inode(int descriptor, ino_t *inode)
+{
+	struct stat status;
+
+	if (next()->fstat(descriptor, &status))
+		return errno;
+	*inode = status.st_ino;
+	return 0;
+}

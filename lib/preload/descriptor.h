@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the hooks ask about devices. Failures follow the C library: -1 and errno. */
+#pragma once
+
+#include "device.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* The character device that stat() shows for each of ours. */
+#define DEVICE_STAND_IN "/dev/null"
+
+/* NULL unless @path names one of our devices. */
+const struct device *device_at(const char *path);
+
+int device_open(const struct device *device, int flags);
+
+/* Whether @descriptor, of which the kernel says @status, is a device that does not look it. */
+bool device_hides_behind(int descriptor, const struct stat *status);
+
+/* Takes up a write that the kernel has just refused. Any but a device's keeps its errno. */
+ssize_t device_retry_write(int descriptor, const void *data, size_t size);
