@@ -12,8 +12,8 @@
 
 /*
  * The receive header flags, little-endian, in the last 8 bytes of a header queue entry. The header
- * ends where they begin. The rest of the packet, with its pad and ICRC, is in an eager buffer,
- * unless there is no payload (driver.c:hfi1_setup_ib_header, process_rcv_packet).
+ * ends where they begin (driver.c:hfi1_setup_ib_header). Any payload, with its pad but without the
+ * ICRC, is in an eager or expected buffer.
  */
 #define RHF_BYTES 8
 #define RHF_PKT_LEN BITS(11, 0) /* in dwords, from the LRH to the ICRC */

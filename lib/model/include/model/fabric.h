@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The model as a bus for ordinary processes: adapters on one switch, in shared memory. The switch
+ * forwards by the LID that is programmed in each adapter, the sender's own included, and copies
+ * multicast to all.
+ */
+#pragma once
+
+#include "bus/owner.h"
+
+#define MODEL_MAX_NODES 16
+
+struct model_adapter;
+
+/* Makes a fabric and fills in one owner for each node. The fabric lasts until all are closed. */
+int model_owner_open(uint32_t nodes, struct bus_owner **owners, struct failure *failure);
+
+/* For the counts of lost packets, and for tests that skip bring-up. */
+struct model_adapter *model_owner_adapter(struct bus_owner *owner);
+
+/* Opens the bus of a BUS_KIND_MODEL ticket. One process may open many. */
+int model_bus_open(const struct bus_ticket *ticket, struct bus **bus, struct failure *failure);
+
+/*
+ * For a simulation that runs several buses in one thread: from now on the bus reads the time at
+ * @now, and bus_wait() returns at once, saying whether the vector has fired.
+ */
+void model_bus_use_clock(struct bus *bus, const uint64_t *now);
