@@ -60,4 +60,12 @@ subdir('lib/cm')
 subdir('lib/preload')
 subdir('providers/hfi1u')
 subdir('tools')
+
+# All that a user runs, without the tests.
+product = [preload] + provider_names
+foreach tool : ['hfi1ud', 'hfi1u_run', 'hfi1u_ctl', 'hfi1u_stats', 'hfi1u_trace']
+  product += get_variable(tool, [])
+endforeach
+alias_target('product', product)
+
 subdir('tests')

@@ -1,0 +1,24 @@
+# A test of the whole product is registered as
+#   test(NAME, with_fabric, args: [PROGRAM, ...], kwargs: fabric_test)
+# and finds the tools on its PATH. A script sources $SUPPORT/programs.sh.
+with_fabric = find_program('with-fabric')
+
+fabric_env = environment(
+  {
+    'BUILD_ROOT': meson.project_build_root(),
+    'SUPPORT': meson.current_source_dir(),
+    'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+  },
+)
+foreach tool : ['hfi1u-ctl', 'hfi1u-run', 'hfi1u-stats', 'hfi1u-trace', 'hfi1ud']
+  fabric_env.prepend('PATH', meson.project_build_root() / 'tools' / tool)
+endforeach
+
+sanitized = get_option('b_sanitize').contains('address')
+if sanitized
+  runtime = run_command(cc.cmd_array(), '-print-file-name=libasan.so', check: true)
+  fabric_env.set('SANITIZER_RUNTIME', runtime.stdout().strip())
+  fabric_env.prepend('PATH', meson.current_source_dir() / 'sanitized')
+endif
+
+fabric_test = {'env': fabric_env, 'depends': product, 'timeout': 120}

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# shellcheck shell=bash
+# What test, bench and demo share: installing Debian's packages, and building.
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+script=scripts/${0##*/}
+
+say() {
+	printf '%s: %s\n' "$script" "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+usage_error() {
+	say "$*; try '$script --help'"
+	exit 2
+}
+
+show_version() {
+	sed -n "s/^  version: '\(.*\)',$/hfi1u \1/p" "$top/meson.build"
+}
+
+# install_packages LIST...: installs what is missing of scripts/packages/LIST.txt.
+install_packages() {
+	local list package missing=() sudo=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		say "this is not Debian; you need the equivalents of scripts/packages/ ($*)"
+		return
+	fi
+	for list; do
+		for package in $(<"$top/scripts/packages/$list.txt"); do
+			[[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>&1) == installed* ]] ||
+				missing+=("$package")
+		done
+	done
+	((${#missing[@]})) || return 0
+
+	((EUID == 0)) || sudo=(sudo)
+	say "installing${sudo:+, with sudo}: ${missing[*]}"
+	{
+		"${sudo[@]}" apt-get update -qq &&
+			"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+				apt-get install -qq --no-install-recommends "${missing[@]}"
+	} >&2 || die "cannot install them; as root, run: apt-get install ${missing[*]}"
+}
+
+# configure DIRECTORY [MESON-OPTION]...
+configure() {
+	local log
+
+	[[ -f $1/build.ninja ]] || log=$(meson setup "$@" "$top" 2>&1) || die "$log"
+}
+
+# build_product DIRECTORY [MESON-OPTION]...: builds all but the tests, and puts the tools on PATH.
+build_product() {
+	local tool
+
+	configure "$@"
+	say "building in $1"
+	ninja --quiet -C "$1" product >&2 || die "the build failed"
+	for tool in "$1"/tools/hfi1u*; do
+		PATH=$tool:$PATH
+	done
+}
