@@ -46,12 +46,14 @@ struct model_host_ops {
 	void (*context_switched)(struct model_host *host, uint32_t context, bool enabled);
 };
 
-/* The host sets the first four members and zeroes the rest. */
+/* The host sets the members up to @training_time and zeroes the rest. */
 struct model_host {
 	const struct model_host_ops *ops;
 	struct model_adapter *adapter;
 	uint32_t identity; /* differs among the hosts of an adapter */
 	bool lossless;     /* full receive contexts block, whatever their DONT_DROP bits say */
+	struct model_host *neighbour; /* the other end of the cable; null for a switch */
+	uint64_t training_time;
 
 	bool held; /* model_resume() has something to try */
 	uint64_t held_senders[(TXE_NUM_CONTEXTS + TXE_NUM_SDMA_ENGINES + 63) / 64];
