@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# shellcheck shell=bash
+# Helpers for scripts that run in the guest. Adapters are numbered 0 and 1, and share one cable.
+set -euo pipefail
+
+fail() {
+	echo "FAILED: $*" >&2
+	exit 1
+}
+
+step() {
+	printf '[%4d s] %s\n' "$SECONDS" "$*"
+}
+
+# wait_until SECONDS COMMAND...
+wait_until() {
+	local deadline=$((SECONDS + $1))
+
+	shift
+	until "$@"; do
+		((SECONDS < deadline)) || fail "timed out waiting until $*"
+		sleep 0.2
+	done
+}
+
+pci_address() {
+	echo "0000:0$(($1 + 1)):00.0"
+}
+
+# bind_adapter ADAPTER hfi1|vfio-pci [MODULE-PARAMETER]...
+# hfi1.ko takes both adapters if it can, so bind one to vfio-pci first to keep it.
+bind_adapter() {
+	local address driver=$2
+
+	address=$(pci_address "$1")
+	shift 2
+	echo "$driver" >"/sys/bus/pci/devices/$address/driver_override"
+	modprobe "$driver" "$@"
+	echo "$address" >/sys/bus/pci/drivers_probe
+	[[ -e /sys/bus/pci/drivers/$driver/$address ]] || fail "$driver did not take $address"
+}
+
+# hfi1.ko's default capabilities, with OPFN and TID RDMA (hfi1/common.h:HFI1_CAP_MASK_DEFAULT).
+# shellcheck disable=SC2034 # for the scripts that source this
+readonly WITH_TID_RDMA=cap_mask=0x4c09a09cbba
+
+# kernel_port_is DEVICE INIT|ACTIVE
+kernel_port_is() {
+	[[ $(<"/sys/class/infiniband/$1/ports/1/state") == *"$2" ]]
+}
+
+# Runs opa-fm's subnet manager on hfi1_0. Its log is opa-fm.log in $GUEST_OUTPUT.
+start_fabric_manager() {
+	modprobe ib_umad
+	sed -e 's|<SubnetSize>[0-9]*<|<SubnetSize>8<|' \
+		-e 's|<SslSecurityEnable>1<|<SslSecurityEnable>0<|' \
+		-e "s|<!-- <LogFile>/var/log/fm.log</LogFile> -->|<LogFile>$GUEST_OUTPUT/opa-fm.log</LogFile>|" \
+		-e '/<Pm>/,/<\/Pm>/s|<Start>1<|<Start>0<|' \
+		"$GUEST_TOOLS/etc/opa-fm/opafm.xml" >/run/opafm.xml
+	mkdir -p /var/usr/lib/opa-fm
+	"$GUEST_TOOLS/usr/lib/opa-fm/runtime/sm" -e sm_0 -X /run/opafm.xml >>"$GUEST_OUTPUT/opa-fm.log" 2>&1 &
+	fabric_manager=$!
+}
+
+stop_fabric_manager() {
+	kill -KILL "$fabric_manager"
+	wait "$fabric_manager" 2>/dev/null || true
+}
+
+# Prints an adapter's register reads, register writes, PIO writes and interrupts so far.
+adapter_counters() {
+	od --address-radix=n --format=u8 --width=32 "$GUEST_OUTPUT/adapter$1.counters"
+}
+
+is_listening() {
+	[[ $(ss --no-header --listening --tcp) ]]
+}
+
+# run_pair SERVER-COMMAND... -- CLIENT-COMMAND...
+# Starts the client once the server listens. Prints the client's output, and both if either fails.
+run_pair() {
+	local server=() pid status=0
+
+	while [[ $1 != -- ]]; do
+		server+=("$1")
+		shift
+	done
+	shift
+	timeout 120 "${server[@]}" >/run/server.log 2>&1 &
+	pid=$!
+	until is_listening || ! kill -0 "$pid" 2>/dev/null; do
+		sleep 0.1
+	done
+	timeout 120 "$@" >/run/client.log 2>&1 || { status=$? && kill "$pid" 2>/dev/null; } || true
+	wait "$pid" || status=$?
+	if ((status)); then
+		tail -n 30 /run/server.log /run/client.log >&2
+		fail "$*"
+	fi
+	cat /run/client.log
+}
+
+# kernel_received DEVICE OPCODE: how many such packets hfi1.ko has handled, by its own count.
+kernel_received() {
+	awk -F '[ /]' -v opcode="$2" '$1 == opcode { count = $2 } END { print count + 0 }' \
+		"/sys/kernel/debug/hfi1/$1/opcode_stats"
+}
+
+# Fails if the kernel has logged a warning, or worse, that expected-warnings does not explain.
+check_kernel_log() {
+	local expected=${GUEST_LIBRARY%/*}/expected-warnings
+
+	# A backtrace is judged by its first lines.
+	if dmesg --notime --level emerg,alert,crit,err,warn |
+		sed '/^Modules linked in/,/end trace/d' |
+		grep --invert-match --extended-regexp --file <(grep '^[^#]' "$expected"); then
+		fail "the kernel logged the warnings above"
+	fi
+}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The model's host inside QEMU: two adapters on one cable. Management sees them back to back, but
+ * a packet for a port's own LID comes back to it, as it would through a switch.
+ */
+#include "card.h"
+
+#include "hfi1u/clock.h"
+#include "model/host.h"
+#include "wire/packet.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* hfi1.ko starts the link before it has registered its device, and oopses if the link wins. */
+#define TRAINING_TIME (2 * SECOND)
+
+/* A file that the guest reads while it runs. PIO writes are of eight bytes each. */
+struct counters {
+	uint64_t reads;
+	uint64_t writes;
+	uint64_t pio_writes;
+	uint64_t interrupts;
+};
+
+struct card {
+	struct model_host host;
+	struct slot *slot;
+	struct counters *counters;
+	FILE *log;
+};
+
+static struct card cards[CARDS];
+static struct model_adapter adapters[CARDS];
+
+static struct card *card_of(struct model_host *host)
+{
+	return container_of(host, struct card, host);
+}
+
+static struct iovec translate(struct model_host *host, uint64_t iova, bool write)
+{
+	return slot_translate(card_of(host)->slot, iova, write);
+}
+
+static uint64_t now(UNUSED struct model_host *host)
+{
+	return slot_now();
+}
+
+static void interrupt(struct model_host *host, uint32_t vector)
+{
+	card_of(host)->counters->interrupts++;
+	slot_interrupt(card_of(host)->slot, vector);
+}
+
+static bool transmit(struct model_host *host, struct model_packet *packet)
+{
+	const struct model_port *port = &host->adapter->port;
+	uint16_t dlid = be16toh(((const struct lrh *)packet->head)->dlid);
+	bool is_own = port->lid && !((dlid ^ port->lid) & port->lid_mask);
+
+	return model_deliver(is_own ? host : host->neighbour, packet);
+}
+
+static const struct model_host_ops host_ops = {
+	.translate = translate,
+	.now = now,
+	.interrupt = interrupt,
+	.transmit = transmit,
+};
+
+static FILE *create_file(const char *directory, const char *name)
+{
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s", directory, name);
+	file = fopen(path, "w+e");
+	if (!file)
+		err(EXIT_FAILURE, "cannot create %s", path);
+	return file;
+}
+
+static void write_firmware(const char *directory, const char *name)
+{
+	FILE *file = create_file(directory, name);
+	struct failure failure;
+	size_t length;
+	void *image;
+
+	if (model_firmware_image(name, &image, &length, &failure))
+		errx(EXIT_FAILURE, "%s", failure.text);
+	if (fwrite(image, length, 1, file) != 1 || fclose(file))
+		err(EXIT_FAILURE, "cannot write %s", name);
+	free(image);
+}
+
+static struct counters *map_counters(const char *directory, uint32_t number)
+{
+	struct counters *counters;
+	char name[32];
+	FILE *file;
+
+	snprintf(name, sizeof(name), "adapter%u.counters", number);
+	file = create_file(directory, name);
+	counters = mmap(NULL, sizeof(*counters), PROT_WRITE, MAP_SHARED, fileno(file), 0);
+	if (counters == MAP_FAILED || ftruncate(fileno(file), sizeof(*counters)))
+		err(EXIT_FAILURE, "cannot map %s", name);
+	fclose(file);
+	return counters;
+}
+
+/* Lines of "R OFFSET VALUE" or "W OFFSET VALUE", in hexadecimal, and "RESET". PIO is left out. */
+static FILE *open_log(const char *directory, uint32_t number)
+{
+	char name[32];
+	FILE *log;
+
+	snprintf(name, sizeof(name), "adapter%u.registers", number);
+	log = create_file(directory, name);
+	setlinebuf(log);
+	return log;
+}
+
+static void log_access(struct card *card, char kind, uint32_t offset, uint64_t value)
+{
+	if (card->log)
+		fprintf(card->log, "%c %07x %016" PRIx64 "\n", kind, offset, value);
+}
+
+struct card *card_create(struct slot *slot, uint32_t number, const char *output, bool log)
+{
+	static const char *const firmware[] = { "hfi1_dc8051.fw", "hfi1_fabric.fw", "hfi1_pcie.fw",
+						"hfi1_sbus.fw" };
+	struct card *card = &cards[number];
+
+	card->host = (struct model_host){
+		.ops = &host_ops,
+		.adapter = &adapters[number],
+		.identity = 1,
+		.training_time = TRAINING_TIME,
+	};
+	card->slot = slot;
+	card->counters = map_counters(output, number);
+	card->log = log ? open_log(output, number) : NULL;
+	model_power_on(card->host.adapter, number);
+
+	if (cards[0].slot && cards[1].slot) {
+		cards[0].host.neighbour = &cards[1].host;
+		cards[1].host.neighbour = &cards[0].host;
+		for (size_t i = 0; i < ARRAY_SIZE(firmware); i++)
+			write_firmware(output, firmware[i]);
+	}
+	return card;
+}
+
+void card_reset(struct card *card)
+{
+	if (card->log)
+		fputs("RESET\n", card->log);
+	model_control_reset(&card->host);
+	model_reset(card->host.adapter);
+}
+
+uint64_t card_read(struct card *card, uint32_t offset)
+{
+	uint64_t value = model_read(&card->host, offset);
+
+	card->counters->reads++;
+	log_access(card, 'R', offset, value);
+	return value;
+}
+
+void card_alarm(struct card *card)
+{
+	uint64_t next = model_control_advance(&card->host);
+
+	if (next != NEVER)
+		slot_set_alarm(card->slot, next);
+}
+
+void card_write(struct card *card, uint32_t offset, uint64_t value)
+{
+	if (offset >= PIO_WINDOW(0)) {
+		card->counters->pio_writes++;
+	} else {
+		card->counters->writes++;
+		log_access(card, 'W', offset, value);
+	}
+	model_write(&card->host, offset, value);
+
+	/* Any write may have made room for a packet that was held up, or have started a timer. */
+	for (size_t i = 0; i < CARDS; i++)
+		if (cards[i].host.held)
+			model_resume(&cards[i].host);
+	card_alarm(card);
+}
