@@ -9,7 +9,7 @@ end_background_jobs() {
 	local job
 
 	for job in $(jobs -p); do
-		kill -KILL "$job" && wait "$job" || true
+		if kill -KILL "$job"; then wait "$job" || true; fi
 	done 2>/dev/null
 }
 trap end_background_jobs EXIT
