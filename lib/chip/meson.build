@@ -12,3 +12,5 @@ chip_dep = declare_dependency(
     dependencies: chip_needs,
   ),
 )
+
+subdir('bringup')

@@ -1,0 +1,28 @@
+# Only the adapter's owner links this.
+chip_bringup_dep = declare_dependency(
+  dependencies: chip_dep,
+  link_with: static_library(
+    'chip_bringup',
+    'asic.c',
+    'cable.c',
+    'chip.c',
+    'configure.c',
+    'counters.c',
+    'credits.c',
+    'dc8051.c',
+    'eprom.c',
+    'firmware.c',
+    'i2c.c',
+    'interrupts.c',
+    'lanes.c',
+    'lcb.c',
+    'link.c',
+    'platform.c',
+    'reset.c',
+    'state.c',
+    'thermal.c',
+    'training.c',
+    'tuning.c',
+    dependencies: [chip_dep, dependency('zlib')],
+  ),
+)
