@@ -7,7 +7,7 @@
 
 #include "hfi1u/clock.h"
 #include "model/host.h"
-#include "wire/packet.h"
+#include "wire/headers.h"
 
 #include <err.h>
 #include <inttypes.h>
