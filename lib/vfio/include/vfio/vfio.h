@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The bus of a real adapter, through Linux's VFIO. */
+#pragma once
+
+#include "bus/owner.h"
+#include "vfio/pci.h"
+
+/*
+ * Takes the adapter at a canonical PCI address, resets it, and enables its DMA and interrupts.
+ * Firmware comes from @firmware_directory, which must outlast the owner, or if that is NULL from
+ * where the kernel would look.
+ */
+int vfio_owner_open(const char *address, const char *firmware_directory, struct bus_owner **owner,
+		    struct failure *failure);
+
+/* Opens the bus of a BUS_KIND_VFIO ticket. */
+int vfio_bus_open(const struct bus_ticket *ticket, struct bus **bus, struct failure *failure);

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "vfio/pci.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The card, and the same function built into some Xeons (hfi1/init.c:hfi1_pci_tbl). */
+#define VENDOR_INTEL 0x8086
+#define DEVICE_DISCRETE 0x24f0
+#define DEVICE_INTEGRATED 0x24f1
+
+/* Reads hexadecimal digits that end at @terminator, and moves past that. */
+static bool take_field(const char **text, char terminator, unsigned long most, unsigned int *value)
+{
+	char *end;
+	unsigned long number = strtoul(*text, &end, 16);
+
+	if (!isxdigit((unsigned char)**text) || *end != terminator || number > most)
+		return false;
+	*text = end + 1;
+	*value = number;
+	return true;
+}
+
+int pci_parse_address(const char *text, char address[PCI_ADDRESS_SIZE], struct failure *failure)
+{
+	bool has_domain = strchr(text, ':') != strrchr(text, ':');
+	const char *rest = text;
+	unsigned int domain = 0;
+	unsigned int bus;
+	unsigned int device;
+	unsigned int function;
+
+	if ((has_domain && !take_field(&rest, ':', UINT32_MAX, &domain)) ||
+	    !take_field(&rest, ':', 0xff, &bus) || !take_field(&rest, '.', 0x1f, &device) ||
+	    !take_field(&rest, '\0', 7, &function))
+		return fail(
+			failure, EINVAL,
+			"'%.40s' is not a PCI address; give one like 0000:18:00.0, from `lspci -D`",
+			text);
+	snprintf(address, PCI_ADDRESS_SIZE, "%04x:%02x:%02x.%x", domain, bus, device, function);
+	return 0;
+}
+
+long pci_read_number(const char *address, const char *attribute)
+{
+	char path[PATH_MAX];
+	char text[32] = "";
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/%s", address, attribute);
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	if (file < 0)
+		return -1;
+	ssize_t length = read(file, text, sizeof(text) - 1);
+	close(file);
+	return length > 0 ? strtol(text, NULL, 0) : -1;
+}
+
+bool pci_read_link(const char *address, const char *link, char name[NAME_MAX])
+{
+	char path[PATH_MAX];
+	char target[PATH_MAX] = "";
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/%s", address, link);
+	bool exists = readlink(path, target, sizeof(target) - 1) > 0;
+	snprintf(name, NAME_MAX, "%s", basename(target));
+	return exists;
+}
+
+int pci_check_adapter(const char *address, struct failure *failure)
+{
+	long vendor = pci_read_number(address, "vendor");
+	long device = pci_read_number(address, "device");
+
+	if (vendor < 0)
+		return fail(failure, ENODEV,
+			    "there is no PCI device %s; `lspci -D -d 8086:24f0` lists the adapters",
+			    address);
+	if (vendor != VENDOR_INTEL || (device != DEVICE_DISCRETE && device != DEVICE_INTEGRATED))
+		return fail(
+			failure, ENODEV,
+			"%s is %04lx:%04lx, not an Omni-Path 100 adapter; `lspci -D -d 8086:24f0` "
+			"lists the adapters",
+			address, vendor, device);
+	return 0;
+}
