@@ -1,1 +1,14 @@
-attach_dep = declare_dependency(include_directories: 'include', dependencies: chip_dep)
+attach_include = include_directories('include')
+attach_needs = [chip_dep, control_dep]
+# The two buses are private here: nothing above can name either of them.
+attach_dep = declare_dependency(
+  include_directories: attach_include,
+  dependencies: attach_needs,
+  link_with: static_library(
+    'attach',
+    'attach.c',
+    'ticket.c',
+    include_directories: attach_include,
+    dependencies: [attach_needs, model_dep, vfio_dep],
+  ),
+)

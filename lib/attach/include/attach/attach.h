@@ -30,6 +30,9 @@ int attach_open(struct attachment **attachment, struct lane_grant *first_lane,
 int attach_add_lane(struct attachment *attachment, struct lane_grant *grant,
 		    struct failure *failure);
 
+/* Has the daemon run pio_reset() on a lane, after a halt or a freeze. */
+int attach_reset_sender(struct attachment *attachment, uint32_t lane, struct failure *failure);
+
 /*
  * Starts or stops copies of a multicast group's packets to a lane. The daemon sends each copy as a
  * UD packet with the original GRH, DETH and SLID, to this port's LID and QPN lane_qpn(lane, 0).
@@ -40,8 +43,15 @@ int attach_set_multicast(struct attachment *attachment, uint32_t lane, const uin
 /* A consistent copy of the port's settings. Returns the board's port_version for that copy. */
 uint32_t attach_read_port(const struct attachment *attachment, struct port_settings *port);
 
-/* Makes a system call, but does not block. */
-bool attach_daemon_is_alive(struct attachment *attachment);
+/* Asks the daemon for the LID of the port with that GID. EHOSTUNREACH if there is no such port. */
+int attach_resolve_gid(struct attachment *attachment, const uint8_t gid[16], uint16_t *lid,
+		       struct failure *failure);
+
+/*
+ * One load from shared memory. Once it is false, stop the lanes and call attach_close(): the next
+ * daemon cannot open a real adapter until every client has.
+ */
+bool attach_daemon_is_alive(const struct attachment *attachment);
 
 /* Gives everything back. The caller has stopped using its lanes and closed its channels. */
 void attach_close(struct attachment *attachment);

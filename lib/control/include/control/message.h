@@ -14,15 +14,17 @@
 #define CONTROL_MAX_FDS 8
 
 enum control_kind {
-	CONTROL_STOP = 1,  /* no payload; the daemon keeps the connection until it has exited */
-	CONTROL_STATUS,    /* attach/protocol.h */
-	CONTROL_PREPARE,   /* no payload; the node and its sysfs tree exist after the reply */
-	CONTROL_ATTACH,    /* attach/protocol.h */
-	CONTROL_ADD_LANE,  /* attach/protocol.h */
-	CONTROL_MULTICAST, /* attach/protocol.h */
-	CONTROL_DETACH,    /* attach/protocol.h */
-	CONTROL_CM,        /* the connection becomes a channel to the connection manager */
-	CONTROL_FAULT,     /* sets the model's faults */
+	CONTROL_STOP = 1,     /* no payload; the daemon keeps the connection until it has exited */
+	CONTROL_STATUS,       /* attach/protocol.h */
+	CONTROL_PREPARE,      /* no payload; the node and its sysfs tree exist after the reply */
+	CONTROL_ATTACH,       /* attach/protocol.h */
+	CONTROL_ADD_LANE,     /* attach/protocol.h */
+	CONTROL_RESET_SENDER, /* attach/protocol.h */
+	CONTROL_MULTICAST,    /* attach/protocol.h */
+	CONTROL_RESOLVE_GID,  /* attach/protocol.h */
+	CONTROL_DETACH,       /* attach/protocol.h */
+	CONTROL_CM,           /* the connection becomes a channel to the connection manager */
+	CONTROL_FAULT,        /* sets the model's faults */
 	CONTROL_KINDS
 };
 

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * An attachment keeps no socket: each request makes a connection of its own. So nothing that the
+ * program does to its descriptors can cut the attachment off, and no child can prolong it.
+ */
+#include "attach/attach.h"
+
+#include "attach/protocol.h"
+#include "attach/ticket.h"
+#include "control/client.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define LIFELINE_BYTES BUS_PAGE_SIZE
+
+struct client {
+	struct attachment attachment;
+	struct client_key key;
+	struct board_page *page;
+	void *lifeline;
+	struct fabric_directory directory;
+};
+
+static struct client *to_client(const struct attachment *attachment)
+{
+	return container_of(attachment, struct client, attachment);
+}
+
+static int call(struct client *client, enum control_kind kind, const void *payload, size_t length,
+		struct control_message *reply, struct failure *failure)
+{
+	control_message_init(reply, kind, client->attachment.node, payload, length);
+	return control_call(&client->directory, CONTROL_IF_RUNNING, reply, failure);
+}
+
+static int map_shared(int fd, size_t length, int protection, void **address,
+		      struct failure *failure)
+{
+	void *pages = mmap(NULL, length, protection, MAP_SHARED, fd, 0);
+
+	if (pages == MAP_FAILED)
+		return fail(failure, errno,
+			    "cannot map the daemon's memory: %m; raise `ulimit -v` or "
+			    "vm.max_map_count");
+	*address = pages;
+	return 0;
+}
+
+static int hold_lifeline(struct client *client, int fd, struct failure *failure)
+{
+	int error = map_shared(fd, LIFELINE_BYTES, PROT_NONE, &client->lifeline, failure);
+
+	if (!error)
+		madvise(client->lifeline, LIFELINE_BYTES, MADV_DONTFORK);
+	return error;
+}
+
+static int take_up(struct client *client, const struct control_message *message,
+		   struct lane_grant *first_lane, struct failure *failure)
+{
+	struct attach_reply reply;
+	int error = control_message_get_payload(message, &reply, sizeof(reply), failure);
+
+	if (error)
+		return error;
+	client->key = reply.key;
+	*first_lane = reply.lane;
+	memcpy(reply.ticket.fds, &message->fds[ATTACH_FD_TICKET], sizeof(reply.ticket.fds));
+
+	return hold_lifeline(client, message->fds[ATTACH_FD_LIFELINE], failure)
+		?: map_shared(message->fds[ATTACH_FD_BOARD], sizeof(*client->page),
+			      PROT_READ | PROT_WRITE, (void **)&client->page, failure)
+		?: ticket_open_bus(&reply.ticket, &client->attachment.bus, failure);
+}
+
+static int join(struct client *client, struct lane_grant *first_lane, struct failure *failure)
+{
+	struct control_message message;
+	int error = fabric_current_node(&client->attachment.node, failure)
+			    ?: fabric_directory_find(&client->directory, FABRIC_CREATE, failure);
+
+	if (error)
+		return error;
+	control_message_init(&message, CONTROL_ATTACH, client->attachment.node, NULL, 0);
+	error = control_call(&client->directory, CONTROL_START_DAEMON, &message, failure);
+	if (error)
+		return error;
+	error = take_up(client, &message, first_lane, failure);
+	control_message_close_fds(&message);
+	return error;
+}
+
+/* Letting go of the lifeline is enough for the daemon to reclaim everything, in its own time. */
+static void let_go(struct client *client)
+{
+	if (client->lifeline)
+		munmap(client->lifeline, LIFELINE_BYTES);
+	if (client->page)
+		munmap(client->page, sizeof(*client->page));
+	free(client);
+}
+
+int attach_open(struct attachment **attachment, struct lane_grant *first_lane,
+		struct failure *failure)
+{
+	struct client *client = calloc(1, sizeof(*client));
+	if (!client)
+		return fail(failure, ENOMEM, "cannot attach to the adapter: %m");
+
+	int error = join(client, first_lane, failure);
+	if (error) {
+		let_go(client);
+		return error;
+	}
+	client->attachment.board = &client->page->board;
+	client->attachment.directory = client->directory.path;
+	*attachment = &client->attachment;
+	return 0;
+}
+
+int attach_add_lane(struct attachment *attachment, struct lane_grant *grant,
+		    struct failure *failure)
+{
+	struct client *client = to_client(attachment);
+	struct control_message reply;
+
+	return call(client, CONTROL_ADD_LANE, &client->key, sizeof(client->key), &reply, failure)
+		       ?: control_message_get_payload(&reply, grant, sizeof(*grant), failure);
+}
+
+int attach_reset_sender(struct attachment *attachment, uint32_t lane, struct failure *failure)
+{
+	struct client *client = to_client(attachment);
+	struct lane_request request = { client->key, lane };
+	struct control_message reply;
+
+	return call(client, CONTROL_RESET_SENDER, &request, sizeof(request), &reply, failure);
+}
+
+int attach_set_multicast(struct attachment *attachment, uint32_t lane, const uint8_t gid[16],
+			 uint16_t lid, bool member, struct failure *failure)
+{
+	struct client *client = to_client(attachment);
+	struct multicast_request request = { .named = { client->key, lane },
+					     .lid = lid,
+					     .member = member };
+	struct control_message reply;
+
+	memcpy(request.gid, gid, sizeof(request.gid));
+	return call(client, CONTROL_MULTICAST, &request, sizeof(request), &reply, failure);
+}
+
+int attach_resolve_gid(struct attachment *attachment, const uint8_t gid[16], uint16_t *lid,
+		       struct failure *failure)
+{
+	struct control_message reply;
+
+	return call(to_client(attachment), CONTROL_RESOLVE_GID, gid, GID_BYTES, &reply, failure)
+		       ?: control_message_get_payload(&reply, lid, sizeof(*lid), failure);
+}
+
+bool attach_daemon_is_alive(const struct attachment *attachment)
+{
+	const struct board_page *page = to_client(attachment)->page;
+
+	return __atomic_load_n(&page->daemon_running.__data.__lock, __ATOMIC_RELAXED) &
+	       FUTEX_TID_MASK;
+}
+
+uint32_t attach_read_port(const struct attachment *attachment, struct port_settings *port)
+{
+	const struct board *board = attachment->board;
+
+	for (;; sched_yield()) {
+		uint32_t version = atomic_load_explicit(&board->port_version, memory_order_acquire);
+
+		*port = board->port;
+		atomic_thread_fence(memory_order_acquire);
+		if (!(version & 1) &&
+		    version == atomic_load_explicit(&board->port_version, memory_order_relaxed))
+			return version;
+		/* A daemon that died while writing will never finish. */
+		if (!attach_daemon_is_alive(attachment))
+			return version;
+	}
+}
+
+void attach_close(struct attachment *attachment)
+{
+	struct client *client = to_client(attachment);
+	struct control_message reply;
+	struct failure ignored;
+
+	bus_close(attachment->bus);
+	if (attach_daemon_is_alive(attachment))
+		call(client, CONTROL_DETACH, &client->key, sizeof(client->key), &reply, &ignored);
+	let_go(client);
+}
+
+void attach_forget(struct attachment *attachment)
+{
+	struct client *client = to_client(attachment);
+
+	bus_close(attachment->bus);
+	client->lifeline = NULL; /* was not inherited */
+	let_go(client);
+}

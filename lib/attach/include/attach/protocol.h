@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What crosses the control socket between lib/attach, hfi1u-ctl and the daemon. */
+#pragma once
+
+#include "attach/attach.h"
+#include "bus/owner.h"
+#include "control/directory.h"
+
+#include <pthread.h>
+
+/* Every lane but the daemon's, as each client needs one. */
+#define ATTACH_MAX_CLIENTS (CHIP_LANES - 1)
+/* Further lanes are refused once they would leave room for fewer processes than this. */
+#define ATTACH_ASSURED_CLIENTS 64
+
+struct board_page {
+	struct board board;
+	/*
+	 * Robust, and held by the daemon throughout. The kernel clears the owner from its futex
+	 * word if the daemon dies, which clients can see with no descriptor and no system call.
+	 */
+	pthread_mutex_t daemon_running;
+};
+
+/* Names an attachment in later requests. It is the payload of CONTROL_DETACH and _ADD_LANE. */
+struct client_key {
+	uint64_t client;
+	uint64_t cookie; /* the time of attaching, so that a stale key names no later client */
+};
+
+/* The descriptors that come with an attach_reply. */
+enum {
+	ATTACH_FD_BOARD,
+	/*
+	 * A locked file. The client maps it and closes the descriptor, so that the lock lasts
+	 * exactly as long as the client's address space.
+	 */
+	ATTACH_FD_LIFELINE,
+	ATTACH_FD_TICKET, /* the first of the ticket's */
+};
+
+/* Answers CONTROL_ATTACH, which has no payload. CONTROL_ADD_LANE is answered by a lane_grant. */
+struct attach_reply {
+	struct client_key key;
+	struct bus_ticket ticket;
+	struct lane_grant lane;
+};
+
+/* The payload of CONTROL_RESET_SENDER. */
+struct lane_request {
+	struct client_key key;
+	uint64_t lane;
+};
+
+/* CONTROL_RESOLVE_GID carries a bare GID, and is answered by a uint16_t. */
+#define GID_BYTES 16
+
+struct multicast_request {
+	struct lane_request named;
+	uint8_t gid[GID_BYTES];
+	uint32_t lid;
+	uint32_t member;
+};
+
+struct node_status {
+	uint64_t guid;
+	uint32_t number;
+	uint32_t clients;
+	uint32_t free_lanes;
+	uint32_t leased_engines;
+	uint16_t lid;
+	uint16_t state; /* enum ibv_port_state */
+};
+
+/* Answers CONTROL_STATUS, which has no payload. */
+struct daemon_status {
+	char adapter[16];  /* a PCI address, or empty for the model */
+	char problem[512]; /* why the first port that is not ACTIVE is not, and the remedy */
+	uint32_t pid;      /* in the daemon's own pid namespace */
+	uint32_t node_count;
+	struct node_status nodes[FABRIC_MAX_NODES];
+};
