@@ -1,0 +1,18 @@
+bindir_to_private_libdir = run_command(
+  'realpath',
+  '--canonicalize-missing',
+  '--no-symlinks',
+  '--relative-to', get_option('prefix') / get_option('bindir'),
+  get_option('prefix') / private_libdir,
+  check: true,
+).stdout().strip()
+
+hfi1u_run = executable(
+  'hfi1u-run',
+  'environment.c',
+  'installation.c',
+  'main.c',
+  c_args: '-DBINDIR_TO_PRIVATE_LIBDIR="@0@"'.format(bindir_to_private_libdir),
+  dependencies: [common_dep, control_dep],
+  install: true,
+)

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* hfi1u-ctl status */
+#include "attach/port_names.h"
+#include "attach/protocol.h"
+#include "common/command.h"
+#include "control/client.h"
+#include "subcommands.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* As for an init script's "status". */
+#define EXIT_NOT_RUNNING 3
+
+static const char help[] =
+	"Usage: hfi1u-ctl status\n"
+	"Show the daemon of the fabric in HFI1U_DIR and each of its ports, with the\n"
+	"remedy for whatever is wrong.\n"
+	"\n"
+	"The exit status is 0 if all is well, 3 if no daemon is running, and otherwise 1.\n"
+	"\n"
+	"Example:\n"
+	"  hfi1u-run true && hfi1u-ctl status\n";
+
+/* Returns whether there is room for another client. */
+static bool print_node(const struct node_status *node)
+{
+	printf("node %u: %s, LID %u, GUID 0x%016" PRIx64
+	       ", clients %u, free lanes %u, leased SDMA engines %u\n",
+	       node->number, port_state_name(node->state), node->lid, node->guid, node->clients,
+	       node->free_lanes, node->leased_engines);
+	if (!node->free_lanes)
+		printf("problem: node %u: no further process can open the device; end one that has "
+		       "it open\n",
+		       node->number);
+	return node->free_lanes;
+}
+
+static int print_status(const struct fabric_directory *directory,
+			const struct daemon_status *status)
+{
+	bool well = true;
+
+	printf("directory: %s\n", directory->path);
+	printf("daemon: pid %u\n", status->pid);
+	printf("adapter: %.*s\n", (int)sizeof(status->adapter),
+	       *status->adapter ? status->adapter : "model");
+	for (uint32_t i = 0; i < MIN(status->node_count, FABRIC_MAX_NODES); i++)
+		well &= print_node(&status->nodes[i]);
+	if (*status->problem)
+		printf("problem: %.*s\n", (int)sizeof(status->problem), status->problem);
+	return well && !*status->problem ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int status_main(int argc, char **argv)
+{
+	static const struct option options[] = { COMMAND_OPTIONS_END };
+	struct fabric_directory directory;
+	struct control_message message;
+	struct daemon_status status;
+	struct failure failure;
+
+	command_next_option(&(struct command){ .help = help, .options = options }, argc, argv);
+	command_expect_no_operands(argc, argv);
+
+	control_message_init(&message, CONTROL_STATUS, 0, NULL, 0);
+	int error = fabric_directory_find(&directory, FABRIC_MUST_EXIST, &failure)
+		?: control_call(&directory, CONTROL_IF_RUNNING, &message, &failure)
+		?: control_message_get_payload(&message, &status, sizeof(status), &failure);
+	if (!error)
+		return print_status(&directory, &status);
+	command_fail(&failure);
+	return error == ENOENT || error == ECONNREFUSED ? EXIT_NOT_RUNNING : EXIT_FAILURE;
+}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* hfi1u-run: becomes a program that sees the device hfi1u_0. */
+#include "common/command.h"
+#include "control/client.h"
+#include "environment.h"
+
+#include <unistd.h>
+
+/* As a shell gives them. */
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+
+static const char help[] =
+	"Usage: hfi1u-run [OPTION]... COMMAND [ARGUMENT]...\n"
+	"  or:  hfi1u-run [OPTION]... --env\n"
+	"Run COMMAND, and its children, with the RDMA device " FABRIC_DEVICE_NAME ".\n"
+	"\n"
+	"      --node N      use adapter N (0 to 15) of the model's fabric; its LID is N+1\n"
+	"      --trace GLOB  record the events that match; may be repeated\n"
+	"      --env         print the variables as shell commands instead\n"
+	"  -h, --help        show this help\n"
+	"  -V, --version     show the version\n"
+	"\n"
+	"Programs that share the directory HFI1U_DIR share a fabric. The default is\n"
+	"$XDG_RUNTIME_DIR/hfi1u, or else /tmp/hfi1u-UID.\n"
+	"\n"
+	"The exit status is COMMAND's; or 1 if the device cannot be provided, 2 for a\n"
+	"usage error, 126 if COMMAND cannot be run and 127 if it is not found.\n"
+	"\n"
+	"Examples:\n"
+	"  hfi1u-run ibv_devinfo\n"
+	"  hfi1u-run ib_send_lat & sleep 1; hfi1u-run --node 1 ib_send_lat localhost\n"
+	"  hfi1u-run --trace 'tid_*' ./my-test\n"
+	"  eval \"$(hfi1u-run --env)\"\n";
+
+enum {
+	OPTION_ENV = 256,
+	OPTION_NODE,
+	OPTION_TRACE,
+};
+
+static const struct option options[] = {
+	{ "env", no_argument, NULL, OPTION_ENV },
+	{ "node", required_argument, NULL, OPTION_NODE },
+	{ "trace", required_argument, NULL, OPTION_TRACE },
+	COMMAND_OPTIONS_END,
+};
+
+struct settings {
+	bool print_environment;
+};
+
+static void choose_node(const char *text)
+{
+	struct failure failure;
+	uint32_t node;
+
+	if (fabric_parse_node(text, &node, &failure))
+		command_usage_error("%s", failure.text);
+	environment_set(FABRIC_NODE_VARIABLE, text);
+}
+
+static void parse(int argc, char **argv, struct settings *settings)
+{
+	const struct command command = { .help = help,
+					 .options = options,
+					 .stop_at_operand = true };
+	int option;
+
+	while ((option = command_next_option(&command, argc, argv)) != -1) {
+		if (option == OPTION_ENV)
+			settings->print_environment = true;
+		else if (option == OPTION_NODE)
+			choose_node(optarg);
+		else if (option == OPTION_TRACE)
+			environment_append("HFI1U_TRACE", ',', optarg);
+	}
+	if (settings->print_environment)
+		command_expect_no_operands(argc, argv);
+	else if (optind == argc)
+		command_usage_error("no command to run");
+}
+
+/* Programs could start the daemon themselves, but would not explain a failure as well. */
+static int provide_device(struct fabric_directory *directory, struct failure *failure)
+{
+	struct installation installation;
+	uint32_t node;
+	int error = installation_find(&installation, failure)
+		?: fabric_current_node(&node, failure)
+		?: fabric_directory_find(directory, FABRIC_CREATE, failure);
+
+	if (error)
+		return error;
+	environment_set(FABRIC_DIRECTORY_VARIABLE, directory->path);
+	environment_use(&installation);
+	return control_prepare_node(directory, node, failure);
+}
+
+static int become(char **arguments)
+{
+	execvp(arguments[0], arguments);
+
+	int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+	command_warn("cannot run '%s': %m", arguments[0]);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct settings settings = { 0 };
+	struct fabric_directory directory;
+	struct failure failure;
+
+	parse(argc, argv, &settings);
+	if (provide_device(&directory, &failure))
+		return command_fail(&failure);
+	if (!settings.print_environment)
+		return become(argv + optind);
+	environment_print();
+	return command_finish(EXIT_SUCCESS);
+}
