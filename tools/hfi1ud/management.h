@@ -2,9 +2,11 @@
 /* Management datagrams (MADs) on each node's control lane: QP0 and QP1. */
 #pragma once
 
-#include "node.h"
+#include "fabric.h"
+#include "stats/stats.h"
 
 #define MANAGEMENT_MAX_LENGTH 2048
+#define MANAGEMENT_GENERAL_QPN 1
 
 /* The far end of an exchange. Passing a received one to management_send() replies to it. */
 struct management_peer {
@@ -32,3 +34,6 @@ void management_handle(uint8_t management_class, management_handler *handler);
  */
 void management_send(struct node *node, const struct management_peer *to, const void *mad,
 		     size_t length);
+
+/* For the control lane: checks a packet for QP0 or QP1, and calls its handler. */
+enum drop_reason management_receive(struct node *node, const struct packet *packet);

@@ -3,21 +3,40 @@
 #pragma once
 
 #include "attach/board.h"
-#include "bus/owner.h"
+#include "chip/chip.h"
+#include "control_lane.h"
+#include "interrupt.h"
+#include "lanes.h"
 
 struct node {
 	uint32_t number;
 	struct bus_owner *owner;
 	struct bus *bus;             /* the daemon's own view, as client 0 */
 	struct bus_channel *channel; /* for the loop's thread */
-	struct board *board;         /* has the GUID and the port's current settings */
+	struct chip *chip;
+	struct board *board; /* has the GUID and the port's current settings */
+	int board_fd;
+	int directory_fd;
+	struct control_lane control_lane;
+	struct lanes lanes;
+	struct list multicast_groups;
+	struct interrupt interrupt;
+	struct timer service_timer;
 };
 
-/* Finds the node that a request names. A model fabric gains the node if it is new. */
-int node_get(uint32_t number, struct node **node, struct failure *failure);
+struct node_options {
+	uint32_t number;
+	struct bus_owner *owner; /* stays the caller's */
+	uint16_t lid;            /* 0 leaves the port to a fabric manager */
+	int directory_fd;
+};
 
-/* NULL if there is no such node yet. */
-struct node *node_find(uint32_t number);
+/* Brings the adapter up and starts to serve it. With a LID, returns once the port is ACTIVE. */
+int node_open(const struct node_options *options, struct node **node, struct failure *failure);
+void node_close(struct node *node);
 
-/* Tells clients, and the sysfs tree, of new settings. */
-void node_publish_port(struct node *node, const struct port_settings *port);
+/*
+ * Has the loop poll the control lane and the chip by @deadline, and publish any change in the port.
+ * That follows every received packet anyway.
+ */
+void node_service_by(struct node *node, uint64_t deadline);

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "board.h"
+
+#include "attach/protocol.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+static void announce_running(struct board_page *page)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&page->daemon_running, &attributes);
+	pthread_mutexattr_destroy(&attributes);
+	pthread_mutex_lock(&page->daemon_running);
+}
+
+int board_create(struct board **board, int *fd, struct failure *failure)
+{
+	struct board_page *page = MAP_FAILED;
+	int file = memfd_create("hfi1u-board", MFD_CLOEXEC);
+
+	if (file >= 0 && !ftruncate(file, sizeof(*page)))
+		page = mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	if (page == MAP_FAILED) {
+		int error = fail(failure, errno,
+				 "the daemon cannot make shared memory: %m; check `ulimit -a`");
+		if (file >= 0)
+			close(file);
+		return error;
+	}
+	announce_running(page);
+	*board = &page->board;
+	*fd = file;
+	return 0;
+}
+
+void board_destroy(struct board *board, int fd)
+{
+	struct board_page *page = container_of(board, struct board_page, board);
+
+	pthread_mutex_unlock(&page->daemon_running);
+	munmap(page, sizeof(*page));
+	close(fd);
+}
+
+void board_write_port(struct board *board, const struct port_settings *port)
+{
+	board->port_version++;
+	atomic_thread_fence(memory_order_release);
+	board->port = *port;
+	board->port_version++;
+}

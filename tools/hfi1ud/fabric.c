@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "fabric.h"
+
+#include "attach/protocol.h"
+#include "clients.h"
+#include "model/fabric.h"
+#include "server.h"
+#include "sysfs.h"
+#include "tenure.h"
+#include "vfio/vfio.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static_assert(FABRIC_MAX_NODES <= MODEL_MAX_NODES, "the model has room for every node");
+static_assert(sizeof(struct daemon_status) <= CONTROL_MAX_PAYLOAD, "a status fits in a reply");
+
+static struct fabric_options fabric;
+static struct bus_owner *owners[FABRIC_MAX_NODES];
+static struct node *nodes[FABRIC_MAX_NODES];
+
+struct node *node_find(uint32_t number)
+{
+	return number < FABRIC_MAX_NODES ? nodes[number] : NULL;
+}
+
+static int add_node(uint32_t number, struct failure *failure)
+{
+	if (number >= FABRIC_MAX_NODES || !owners[number])
+		return fail(failure, ENODEV, "this fabric has no node %u; its last is %d", number,
+			    fabric.adapter ? 0 : FABRIC_MAX_NODES - 1);
+
+	const struct node_options options = { .number = number,
+					      .owner = owners[number],
+					      .lid = fabric.adapter ? fabric.lid : number + 1,
+					      .directory_fd = fabric.directory_fd };
+	return node_open(&options, &nodes[number], failure);
+}
+
+int node_get(uint32_t number, struct node **node, struct failure *failure)
+{
+	int error = node_find(number) ? 0 : add_node(number, failure);
+
+	*node = node_find(number);
+	return error;
+}
+
+/* Writing the tree again mends whatever a cleaner of old temporary files has removed. */
+static int handle_prepare(struct request *request, struct failure *failure)
+{
+	struct node *node = node_find(request->message.node);
+
+	if (!node)
+		return add_node(request->message.node, failure);
+	return sysfs_write(fabric.directory_fd, node->number, node->board, &node->board->port,
+			   failure);
+}
+
+static int handle_resolve_gid(struct request *request, struct failure *failure)
+{
+	uint64_t gid[2]; /* the prefix and the GUID, big-endian */
+	int error = control_message_get_payload(&request->message, gid, sizeof(gid), failure);
+
+	if (error)
+		return error;
+	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++) {
+		const struct board *board = nodes[number] ? nodes[number]->board : NULL;
+
+		if (board && board->port.lid && board->guid == be64toh(gid[1])) {
+			control_message_set_payload(&request->reply, &board->port.lid,
+						    sizeof(board->port.lid));
+			return 0;
+		}
+	}
+	return fail(failure, EHOSTUNREACH,
+		    "no port of this fabric has the GUID 0x%016" PRIx64 "; give the peer's LID",
+		    be64toh(gid[1]));
+}
+
+static struct node_status describe_node(const struct node *node)
+{
+	struct node_status status = { .guid = node->board->guid,
+				      .number = node->number,
+				      .clients = node->lanes.clients,
+				      .free_lanes = lanes_free(node),
+				      .lid = node->board->port.lid,
+				      .state = node->board->port.state };
+
+	for (uint32_t engine = 0; engine < CHIP_ENGINES; engine++)
+		status.leased_engines += node->board->engine_leases[engine] != 0;
+	return status;
+}
+
+static int handle_status(struct request *request, struct failure *failure UNUSED)
+{
+	struct daemon_status status = { .pid = getpid() };
+
+	clients_reap();
+	snprintf(status.adapter, sizeof(status.adapter), "%s", fabric.adapter ?: "");
+	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++) {
+		if (!nodes[number])
+			continue;
+		const char *problem = chip_port_problem(nodes[number]->chip);
+
+		status.nodes[status.node_count++] = describe_node(nodes[number]);
+		if (problem && !*status.problem)
+			snprintf(status.problem, sizeof(status.problem), "node %u: %s", number,
+				 problem);
+	}
+	control_message_set_payload(&request->reply, &status, sizeof(status));
+	return 0;
+}
+
+int fabric_open(const struct fabric_options *options, struct failure *failure)
+{
+	fabric = *options;
+	server_handle(CONTROL_PREPARE, handle_prepare);
+	server_handle(CONTROL_RESOLVE_GID, handle_resolve_gid);
+	server_handle(CONTROL_STATUS, handle_status);
+	if (!fabric.adapter) {
+		tenure_unmark_adapter(fabric.directory_fd);
+		return model_owner_open(FABRIC_MAX_NODES, owners, failure);
+	}
+	return vfio_owner_open(fabric.adapter, fabric.firmware_directory, &owners[0], failure)
+		?: add_node(0, failure)
+		?: tenure_mark_adapter(fabric.directory_fd, fabric.adapter, failure);
+}
+
+void fabric_close(void)
+{
+	if (fabric.adapter && nodes[0])
+		tenure_unmark_adapter(fabric.directory_fd);
+	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++)
+		if (nodes[number])
+			node_close(nodes[number]);
+	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++)
+		if (owners[number])
+			owners[number]->ops->close(owners[number]);
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Who holds each lane of a node. A client is known by the number of its first lane. */
+#pragma once
+
+#include "attach/attach.h"
+
+struct node;
+
+struct lanes {
+	uint8_t holders[CHIP_LANES]; /* 0 if free */
+	uint32_t grants[CHIP_LANES]; /* how many holders the lane has had */
+	uint32_t held;
+	uint32_t clients;
+};
+
+/* Gives a new client its first lane, and so its number. */
+int lanes_grant_first(struct node *node, struct lane_grant *grant, struct failure *failure);
+int lanes_grant_another(struct node *node, uint32_t client, struct lane_grant *grant,
+			struct failure *failure);
+
+/* Stops and frees a client's lanes, and the SDMA engines that they have leased. */
+void lanes_reclaim(struct node *node, uint32_t client);
+
+/* Interrupts every holder. */
+void lanes_wake(struct node *node);
+
+uint32_t lanes_free(const struct node *node);

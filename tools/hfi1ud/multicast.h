@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The adapter steers all multicast to the control lane, so the daemon copies it to the members. */
+#pragma once
+
+#include "node.h"
+#include "stats/stats.h"
+
+#define MULTICAST_MAX_GROUPS 1024
+
+/* A lane is a member or not: joining twice is as joining once. */
+int multicast_join(struct node *node, uint32_t lane, const uint8_t gid[16], uint16_t lid,
+		   struct failure *failure);
+int multicast_leave(struct node *node, uint32_t lane, const uint8_t gid[16], uint16_t lid,
+		    struct failure *failure);
+void multicast_leave_all(struct node *node, uint32_t lane);
+
+enum drop_reason multicast_receive(struct node *node, const struct packet *packet);

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "tenure.h"
+
+#include "control/socket.h"
+#include "hfi1u/clock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+/* A symbolic link whose target is the PCI address. */
+#define MARK_NAME "adapter"
+#define RETRY_MICROSECONDS 2000
+
+static bool is_served(const struct fabric_directory *directory)
+{
+	struct failure ignored;
+	int connection;
+
+	if (control_connect(directory, &connection, &ignored))
+		return false;
+	close(connection);
+	return true;
+}
+
+/* A holder that does not listen is about either to listen or to exit, so poll for both. */
+static int lock(const struct fabric_directory *directory, int fd, struct failure *failure)
+{
+	uint64_t deadline = clock_now() + CONTROL_PATIENCE_SECONDS * SECOND / 2;
+
+	while (flock(fd, LOCK_EX | LOCK_NB)) {
+		if (errno != EWOULDBLOCK)
+			return fail(
+				failure, errno,
+				"cannot lock %.300s: %m; set HFI1U_DIR to a directory on a local "
+				"file system",
+				directory->path);
+		if (is_served(directory))
+			return fail(
+				failure, EALREADY,
+				"a daemon is already running in %.300s; run `hfi1u-ctl stop`, or "
+				"set HFI1U_DIR to another directory",
+				directory->path);
+		if (clock_now() > deadline)
+			return fail(
+				failure, EBUSY,
+				"%.300s is locked by a process that has no socket there; end it "
+				"(`lslocks` names it), or set HFI1U_DIR to another directory",
+				directory->path);
+		usleep(RETRY_MICROSECONDS);
+	}
+	return 0;
+}
+
+int tenure_begin(const struct fabric_directory *directory, int *directory_fd,
+		 struct failure *failure)
+{
+	int fd = open(directory->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return fail(failure, errno,
+			    "cannot open %.300s: %m; set HFI1U_DIR to a directory of your own",
+			    directory->path);
+
+	int error = lock(directory, fd, failure);
+	if (error)
+		close(fd);
+	else
+		*directory_fd = fd;
+	return error;
+}
+
+int tenure_mark_adapter(int directory_fd, const char *address, struct failure *failure)
+{
+	tenure_unmark_adapter(directory_fd);
+	if (symlinkat(address, directory_fd, MARK_NAME))
+		return fail(failure, errno,
+			    "cannot write to the fabric directory: %m; set HFI1U_DIR to a writable "
+			    "directory");
+	return 0;
+}
+
+void tenure_unmark_adapter(int directory_fd)
+{
+	unlinkat(directory_fd, MARK_NAME, 0);
+}
+
+int tenure_check_unmarked(int directory_fd, struct failure *failure)
+{
+	char address[32] = "";
+
+	if (readlinkat(directory_fd, MARK_NAME, address, sizeof(address) - 1) < 0)
+		return 0;
+	return fail(failure, ENODEV,
+		    "the daemon of adapter %s has died; run `hfi1ud --vfio %s` again, or for the "
+		    "model set HFI1U_DIR to another directory",
+		    address, address);
+}
