@@ -1,1 +1,31 @@
-model_dep = declare_dependency(include_directories: 'include', dependencies: [bus_dep, wire_dep])
+subdir('control')
+
+model_include = include_directories('include')
+model_needs = [bus_dep, wire_dep, threads_dep]
+
+model_dep = declare_dependency(
+  include_directories: model_include,
+  dependencies: model_needs,
+  link_with: static_library(
+    'model',
+    model_control_sources,
+    'adapter.c',
+    'interrupts.c',
+    'pio.c',
+    'receive.c',
+    'receive_registers.c',
+    'sdma.c',
+    'send.c',
+    'steer.c',
+    'process/bus.c',
+    'process/channel.c',
+    'process/ingress.c',
+    'process/iommu.c',
+    'process/owner.c',
+    'process/saboteur.c',
+    'process/shared.c',
+    'process/switch.c',
+    include_directories: model_include,
+    dependencies: model_needs,
+  ),
+)

@@ -1,5 +1,4 @@
-# Compiled but not linked, until the model and the bring-up code exist.
-static_library(
+hfi1ud = executable(
   'hfi1ud',
   'board.c',
   'clients.c',
@@ -21,6 +20,7 @@ static_library(
   'tenure.c',
   dependencies: [
     attach_dep,
+    chip_bringup_dep,
     common_dep,
     ibverbs_headers_dep,
     model_dep,
@@ -28,4 +28,5 @@ static_library(
     stats_dep,
     vfio_dep,
   ],
+  install: true,
 )

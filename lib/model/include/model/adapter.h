@@ -40,7 +40,7 @@ struct model_send_context {
 	uint32_t occupied;  /* blocks written to and not yet sent */
 	uint32_t freed;     /* blocks sent since initialisation */
 	uint32_t returned;  /* @freed at the last credit return */
-	bool halt_returned; /* the credit-return word shows the halt */
+	
 	/* For each block, a bit for each quadword written, and whether through the alias. */
 	uint16_t blocks[PIO_MAX_BLOCKS];
 } CACHE_ALIGNED;
@@ -49,7 +49,7 @@ struct model_engine {
 	struct model_sender sender;
 	uint32_t generation;
 	bool cleaned_up;
-	uint32_t headers[SDMA_AHG_HEADERS][16];
+	
 } CACHE_ALIGNED;
 
 struct model_receive_context {
@@ -90,6 +90,11 @@ struct model_port {
 	uint16_t lid;
 	uint16_t lid_mask; /* a DLID is ours if it equals @lid in these bits */
 };
+
+static inline bool model_port_has_lid(const struct model_port *port, uint16_t dlid)
+{
+	return port->lid && !((dlid ^ port->lid) & port->lid_mask);
+}
 
 /* Why a packet or a DMA came to nothing, where no register of the real adapter counts it. */
 enum model_loss {

@@ -79,7 +79,11 @@ void model_control_power_on(struct model_adapter *adapter, uint32_t number);
 /* The control plane's part of a function-level reset, which takes the link down. */
 void model_control_reset(struct model_host *host);
 
-/* Offsets from ASIC_BLOCK up to RXE_BLOCK, and CCE_DC_CTRL. */
+static inline bool model_is_control(uint32_t offset)
+{
+	return offset == CCE_DC_CTRL || (offset >= ASIC_BLOCK && offset < RXE_BLOCK);
+}
+
 uint64_t model_control_read(struct model_host *host, uint32_t offset);
 void model_control_write(struct model_host *host, uint32_t offset, uint64_t value);
 

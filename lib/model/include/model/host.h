@@ -16,15 +16,20 @@
 
 /* A 9B packet from its LRH to its pad. The ICRC is not carried: a wrong one is a flag. */
 struct model_packet {
-	/*
-	 * The first @head_bytes: at least the LRH, the GRH, the BTH and a KDETH packet's next two
-	 * dwords, if it is that long. MODEL_HEAD_BYTES can be read here in any case.
-	 */
+	/* The first @head_bytes, with all of the LRH. MODEL_HEAD_BYTES can be read here in any case. */
 	const uint8_t *head;
 	uint32_t head_bytes;
 	uint32_t bytes;
 	const struct iovec *rest; /* as many pieces as make up @bytes */
 	uint64_t flags;           /* the part of its RHF that is known so far */
+};
+
+/* What can go wrong inside an adapter, when a host asks for it. */
+enum model_mishap {
+	MODEL_MISHAP_PIO_HALT,
+	MODEL_MISHAP_SDMA_HALT,
+	MODEL_MISHAP_CREDIT_LOST,
+	MODEL_MISHAP_HEAD_LOST,
 };
 
 struct model_host;
@@ -44,6 +49,8 @@ struct model_host_ops {
 	bool (*transmit)(struct model_host *host, struct model_packet *packet);
 	/* Optional: a write through this host has enabled or disabled a receive context. */
 	void (*context_switched)(struct model_host *host, uint32_t context, bool enabled);
+	/* Optional: whether a mishap is to happen now. Asked only while the host has `faulty` set. */
+	bool (*strikes)(struct model_host *host, enum model_mishap mishap);
 };
 
 /* The host sets the members up to @training_time and zeroes the rest. */
@@ -55,9 +62,15 @@ struct model_host {
 	struct model_host *neighbour; /* the other end of the cable; null for a switch */
 	uint64_t training_time;
 
+	bool faulty;
 	bool held; /* model_resume() has something to try */
 	uint64_t held_senders[(TXE_NUM_CONTEXTS + TXE_NUM_SDMA_ENGINES + 63) / 64];
 };
+
+static inline bool model_strikes(struct model_host *host, enum model_mishap mishap)
+{
+	return unlikely(host->faulty) && host->ops->strikes(host, mishap);
+}
 
 /* Accesses to BAR0. The host serves the MSI-X table itself. */
 uint64_t model_read(struct model_host *host, uint32_t offset);

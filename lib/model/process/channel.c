@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "channel.h"
+
+#include "saboteur.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static struct process_channel *to_process(struct bus_channel *channel)
+{
+	return container_of(channel, struct process_channel, channel);
+}
+
+static struct iovec translate(struct model_host *host, uint64_t iova, bool write)
+{
+	return iommu_translate(host_channel(host)->iommu_slots, iova, write);
+}
+
+static uint64_t now(struct model_host *host)
+{
+	return channel_now(host_channel(host));
+}
+
+static void interrupt(struct model_host *host, uint32_t vector)
+{
+	struct process_channel *channel = host_channel(host);
+
+	fabric_signal(channel->fabric, channel_bus(channel)->node, vector);
+}
+
+static ALWAYS_INLINE void follow_faults(struct process_channel *channel)
+{
+	if (unlikely(atomic_load_explicit(&channel->fabric->faults_version, memory_order_relaxed) !=
+		     channel->faults_version))
+		saboteur_update(channel);
+}
+
+static bool transmit(struct model_host *host, struct model_packet *packet)
+{
+	struct process_channel *channel = host_channel(host);
+
+	follow_faults(channel);
+	return unlikely(host->faulty) ? saboteur_forward(channel, packet) : switch_forward(channel, packet);
+}
+
+/* The daemon stops other channels' contexts. Their wires stay attached, and what comes is dropped. */
+static void context_switched(struct model_host *host, uint32_t context, bool enabled)
+{
+	struct process_channel *channel = host_channel(host);
+
+	if (enabled || context == channel->context)
+		ingress_detach(channel);
+	if (enabled)
+		ingress_attach(channel, context);
+}
+
+static const struct model_host_ops host_ops = {
+	.translate = translate,
+	.now = now,
+	.interrupt = interrupt,
+	.transmit = transmit,
+	.context_switched = context_switched,
+	.strikes = saboteur_strikes,
+};
+
+static uint64_t read_register(struct bus_channel *channel, uint32_t offset)
+{
+	return model_read(&to_process(channel)->host, offset);
+}
+
+static void write_register(struct bus_channel *bus_channel, uint32_t offset, uint64_t value)
+{
+	struct process_channel *channel = to_process(bus_channel);
+
+	if (unlikely(offset - CCE_INT_CLEAR(0) < 8 * CCE_NUM_INT_CSRS) && channel->wire_changes &&
+	    model_is_raised(channel->host.adapter, IS_RCVAVAIL(channel->context)))
+		atomic_store_explicit(&channel_bus(channel)->newly_armed, true, memory_order_relaxed);
+	model_write(&channel->host, offset, value);
+}
+
+static void write_blocks(struct bus_channel *channel, uint32_t offset, const void *blocks,
+			 uint32_t count)
+{
+	model_write_blocks(&to_process(channel)->host, offset, blocks, count);
+}
+
+static bool poll(struct bus_channel *bus_channel)
+{
+	struct process_channel *channel = to_process(bus_channel);
+	bool moved = false;
+
+	follow_faults(channel);
+	if (unlikely(channel->saboteur))
+		moved = saboteur_poll(channel);
+	moved |= ingress_poll(channel);
+	if (unlikely(channel->host.held))
+		moved |= model_resume(&channel->host);
+	return moved;
+}
+
+int channel_open(struct bus *bus, struct bus_channel **opened, struct failure *failure)
+{
+	struct process_bus *process = container_of(bus, struct process_bus, bus);
+	struct process_channel *channel = calloc(1, sizeof(*channel));
+
+	if (!channel)
+		return fail(failure, ENOMEM, "no memory for a channel to the model; free some");
+	channel->channel = (struct bus_channel){ .read = read_register,
+						 .write = write_register,
+						 .write_blocks = write_blocks,
+						 .poll = poll,
+						 .bus = bus };
+	channel->host = (struct model_host){ .ops = &host_ops,
+					     .adapter = &process->fabric->nodes[process->node].adapter,
+					     .identity = ++process->fabric->last_identity,
+					     .lossless = true };
+	channel->fabric = process->fabric;
+	channel->iommu_slots = process->iommu.slots;
+	channel->last_node = process->node;
+	channel->context = MODEL_NONE;
+	*opened = &channel->channel;
+	return 0;
+}
+
+void channel_close(struct bus_channel *bus_channel)
+{
+	struct process_channel *channel = to_process(bus_channel);
+
+	ingress_detach(channel);
+	switch_disconnect(channel);
+	free(channel->saboteur);
+	free(channel);
+}

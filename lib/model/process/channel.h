@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A channel of the model's bus. Each is a host of the model, with wires of its own. */
+#pragma once
+
+#include "hfi1u/clock.h"
+#include "iommu.h"
+#include "shared.h"
+#include "wire.h"
+
+struct process_bus {
+	struct bus bus;
+	struct fabric *fabric;
+	uint32_t node;
+	uint32_t client;
+	const uint64_t *virtual_time;
+	/* An interrupt has been armed since the last wait. */
+	atomic_bool newly_armed;
+	struct iommu iommu;
+};
+
+struct saboteur;
+
+struct process_channel {
+	struct bus_channel channel;
+	struct model_host host;
+	struct fabric *fabric;
+	struct iommu_slot *iommu_slots;
+	uint32_t faults_version;
+	uint32_t last_node; /* where the last packet went */
+
+	/* The receive context that was enabled through this channel, of which there is at most one. */
+	uint32_t context;
+	_Atomic uint32_t *wire_changes;
+	uint32_t wire_changes_seen;
+	uint32_t receiver_count;
+	uint32_t next_receiver;
+	struct wire_receiver *receivers;
+
+	struct saboteur *saboteur; /* NULL until there have been faults */
+	struct wire_sender *senders[PLACES]; /* by receive context */
+};
+
+static inline struct process_bus *channel_bus(const struct process_channel *channel)
+{
+	return container_of(channel->channel.bus, struct process_bus, bus);
+}
+
+static inline struct process_channel *host_channel(struct model_host *host)
+{
+	return container_of(host, struct process_channel, host);
+}
+
+static inline uint64_t channel_now(const struct process_channel *channel)
+{
+	const uint64_t *virtual_time = channel_bus(channel)->virtual_time;
+
+	return virtual_time ? *virtual_time : clock_now();
+}
+
+int channel_open(struct bus *bus, struct bus_channel **channel, struct failure *failure);
+void channel_close(struct bus_channel *channel);
+
+/* The switch, which runs in the sender. Returns false if the packet has to wait. */
+bool switch_forward(struct process_channel *channel, struct model_packet *packet);
+void switch_disconnect(struct process_channel *channel);
+
+/* The far ends of the wires, which run in the owner of the receive context. */
+void ingress_attach(struct process_channel *channel, uint32_t context);
+void ingress_detach(struct process_channel *channel);
+/* Returns whether any packet arrived. */
+bool ingress_poll(struct process_channel *channel);

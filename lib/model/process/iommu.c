@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "iommu.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#define TABLE_BYTES (IOMMU_SLOTS * sizeof(struct iommu_slot))
+
+int iommu_open(struct iommu *iommu, struct failure *failure)
+{
+	void *slots = mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (slots == MAP_FAILED)
+		return fail(failure, errno, "cannot reserve the model's IOMMU table: %m; raise `ulimit -v`");
+	madvise(slots, TABLE_BYTES, MADV_NOHUGEPAGE);
+	*iommu = (struct iommu){ .slots = slots, .lock = PTHREAD_MUTEX_INITIALIZER };
+	return 0;
+}
+
+void iommu_close(struct iommu *iommu)
+{
+	munmap(iommu->slots, TABLE_BYTES);
+}
+
+static uint32_t class_capacity(uint32_t order)
+{
+	return (IOMMU_SLOTS >> (order + 1)) - 1;
+}
+
+/* Returns the slot's number, or 0 if the class is full. */
+static uint32_t take_slot(struct iommu *iommu, uint32_t order)
+{
+	struct iommu_class *pool = &iommu->classes[order];
+	uint32_t number = pool->first_free;
+
+	if (number)
+		pool->first_free = iommu_slot(iommu->slots, order, number)->next_free;
+	else if (pool->used < class_capacity(order))
+		number = ++pool->used;
+	return number;
+}
+
+static uint64_t insert(struct iommu *iommu, const struct iommu_slot *mapping)
+{
+	for (uint32_t order = 0; order < IOMMU_CLASSES; order++) {
+		uint32_t shift = SMALLEST_SLOT_SHIFT + order;
+		uint32_t number = mapping->length <= BIT(shift) ? take_slot(iommu, order) : 0;
+
+		if (number) {
+			*iommu_slot(iommu->slots, order, number) = *mapping;
+			iommu->mappings++;
+			return field_put(IOVA_CLASS, order) | (uint64_t)number << shift;
+		}
+	}
+	return 0;
+}
+
+int iommu_map(struct iommu *iommu, void *pages, size_t length, bool writable, uint64_t *iova,
+	      struct failure *failure)
+{
+	if (length > BIT(SMALLEST_SLOT_SHIFT + IOMMU_CLASSES - 1))
+		return fail(failure, EINVAL, "the model maps at most 256 GiB at once; register less");
+	/* As pinning would, this proves the access and takes the page faults off the data path. */
+	if (madvise(pages, length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
+		return fail(failure, EFAULT,
+			    "the %zu bytes at %p are not all mapped and %s; check the address, the "
+			    "length and the access asked for",
+			    length, pages, writable ? "writable" : "readable");
+
+	pthread_mutex_lock(&iommu->lock);
+	*iova = insert(iommu, &(struct iommu_slot){ .address = pages, .length = length, .writable = writable });
+	pthread_mutex_unlock(&iommu->lock);
+	if (!*iova)
+		return fail(failure, ENOMEM, "the model has no I/O addresses left; deregister some regions");
+	return 0;
+}
+
+void iommu_unmap(struct iommu *iommu, uint64_t iova)
+{
+	uint32_t order = field_get(IOVA_CLASS, iova);
+	uint32_t number = (iova & IOVA_IN_CLASS) >> (SMALLEST_SLOT_SHIFT + order);
+
+	pthread_mutex_lock(&iommu->lock);
+	*iommu_slot(iommu->slots, order, number) =
+		(struct iommu_slot){ .next_free = iommu->classes[order].first_free };
+	iommu->classes[order].first_free = number;
+	iommu->mappings--;
+	pthread_mutex_unlock(&iommu->lock);
+}
+
+uint32_t iommu_mappings_left(struct iommu *iommu)
+{
+	pthread_mutex_lock(&iommu->lock);
+	uint32_t left = IOMMU_SLOTS / 2 - MIN(iommu->mappings, IOMMU_SLOTS / 2);
+	pthread_mutex_unlock(&iommu->lock);
+	return left;
+}

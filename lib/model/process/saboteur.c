@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "saboteur.h"
+
+#include "hfi1u/random.h"
+#include "wire/tid.h"
+
+#include <stdlib.h>
+
+/* How long a packet waits to be overtaken. */
+#define OVERTAKING_POLLS 16
+#define LAST_MANAGEMENT_QPN 1
+
+struct saboteur {
+	struct model_faults faults;
+	uint64_t random;
+	uint64_t selected;
+	/* The packet that the link last refused keeps its fate, so that timing cannot change it. */
+	bool has_fate;
+	uint32_t fate; /* a bit for each enum model_fault */
+
+	uint32_t polls_left; /* 0 while nothing is held */
+	struct model_packet held;
+	uint8_t held_bytes[MODEL_MAX_PACKET_BYTES];
+};
+
+void saboteur_update(struct process_channel *channel)
+{
+	const struct process_bus *bus = channel_bus(channel);
+	struct fabric *fabric = channel->fabric;
+	uint32_t version = fabric->faults_version;
+	struct model_faults faults = fabric->faults;
+
+	atomic_thread_fence(memory_order_acquire);
+	if (version & 1 || version != fabric->faults_version)
+		return;
+	if (!channel->saboteur && !(channel->saboteur = calloc(1, sizeof(struct saboteur))))
+		return;
+	channel->faults_version = version;
+	channel->saboteur->faults = faults;
+	channel->saboteur->random = faults.seed * PLACES + place_of(bus->node, bus->client);
+	channel->saboteur->selected = 0;
+	channel->host.faulty = faults.delay;
+	for (uint32_t kind = 0; kind < FAULT_KINDS; kind++)
+		channel->host.faulty |= faults.chances[kind] != 0;
+}
+
+static bool happens(struct saboteur *saboteur, enum model_fault fault)
+{
+	uint32_t chance = saboteur->faults.chances[fault];
+
+	return chance && random_below(&saboteur->random, FAULT_CERTAIN) < chance;
+}
+
+/* The daemon's own contexts are spared, as its packets are. */
+bool saboteur_strikes(struct model_host *host, enum model_mishap mishap)
+{
+	struct process_channel *channel = host_channel(host);
+
+	return channel_bus(channel)->client && happens(channel->saboteur, FAULT_PIO_HALT + mishap);
+}
+
+static bool selects(struct saboteur *saboteur, const struct model_packet *packet)
+{
+	const struct model_faults *faults = &saboteur->faults;
+	struct transport_headers copy;
+	const struct bth *bth = &packet_transport(packet, sizeof(*bth), &copy)->bth;
+	uint32_t qpn = bth_qpn(bth);
+
+	if (opcode_is_tid(bth->opcode) && packet->bytes >= sizeof(struct tid_header)) {
+		struct tid_header header;
+
+		model_packet_copy(&header, packet, 0, sizeof(header));
+		qpn = tid_verbs_qpn(&header);
+	}
+	if ((faults->qpn ? qpn != faults->qpn : qpn <= LAST_MANAGEMENT_QPN) ||
+	    (faults->opcode && bth->opcode != faults->opcode - 1))
+		return false;
+	return ++saboteur->selected == faults->nth || !faults->nth;
+}
+
+static uint32_t decide_fate(struct saboteur *saboteur, const struct model_packet *packet)
+{
+	uint32_t fate = 0;
+
+	if (selects(saboteur, packet))
+		for (uint32_t fault = FAULT_DROP; fault <= FAULT_CORRUPT; fault++)
+			fate |= happens(saboteur, fault) << fault;
+	return fate;
+}
+
+static void hold(struct saboteur *saboteur, const struct model_packet *packet)
+{
+	model_packet_copy(saboteur->held_bytes, packet, 0, packet->bytes);
+	saboteur->held = (struct model_packet){ saboteur->held_bytes, packet->bytes, packet->bytes, NULL,
+						packet->flags };
+	saboteur->polls_left = OVERTAKING_POLLS;
+}
+
+static void release(struct process_channel *channel)
+{
+	struct saboteur *saboteur = channel->saboteur;
+
+	saboteur->polls_left = !switch_forward(channel, &saboteur->held);
+}
+
+/* Changes a bit after the BTH, which leaves the packet on course for its QP, with a wrong ICRC. */
+static void corrupt(struct saboteur *saboteur)
+{
+	struct model_packet *packet = &saboteur->held;
+	uint32_t first = lrh_bth_offset(packet_lrh(packet)) + sizeof(struct bth);
+
+	if (packet->bytes > first)
+		saboteur->held_bytes[first + random_below(&saboteur->random, packet->bytes - first)] ^=
+			BIT(random_below(&saboteur->random, 8));
+	packet->flags |= RHF_ICRC_ERR;
+}
+
+bool saboteur_forward(struct process_channel *channel, struct model_packet *packet)
+{
+	struct saboteur *saboteur = channel->saboteur;
+	uint32_t fate = saboteur->has_fate ? saboteur->fate : decide_fate(saboteur, packet);
+	bool can_hold = !saboteur->polls_left;
+
+	saboteur->has_fate = false;
+	if (fate & BIT(FAULT_DROP) || (fate & BIT(FAULT_CORRUPT) && !can_hold)) {
+		model_count_loss(channel->host.adapter, MODEL_LOSS_INJECTED);
+		return true;
+	}
+	if (can_hold && fate & (BIT(FAULT_CORRUPT) | BIT(FAULT_REORDER))) {
+		hold(saboteur, packet);
+		if (fate & BIT(FAULT_CORRUPT)) {
+			corrupt(saboteur);
+			release(channel);
+		}
+		return true;
+	}
+	if (!switch_forward(channel, packet)) {
+		saboteur->has_fate = true;
+		saboteur->fate = fate;
+		return false;
+	}
+	if (fate & BIT(FAULT_DUPLICATE))
+		switch_forward(channel, packet);
+	if (!can_hold)
+		release(channel);
+	return true;
+}
+
+bool saboteur_poll(struct process_channel *channel)
+{
+	struct saboteur *saboteur = channel->saboteur;
+
+	if (!saboteur->polls_left)
+		return false;
+	if (!--saboteur->polls_left)
+		release(channel);
+	return true;
+}
+
+/* Packets are timed from when the receiver first looks, a batch at a time. */
+uint32_t saboteur_due(struct process_channel *channel, struct wire_receiver *receiver)
+{
+	uint64_t delay = channel->saboteur->faults.delay;
+	uint32_t consumed = receiver->consumed.slots;
+
+	if (!delay)
+		return UINT32_MAX;
+	if (receiver->sighted - consumed - 1 >= WIRE_SLOTS) {
+		for (receiver->sighted = consumed; wire_label(receiver->wire, receiver->sighted);)
+			receiver->sighted++;
+		receiver->sighted_at = channel_now(channel);
+	}
+	return channel_now(channel) - receiver->sighted_at < delay ? 0 : receiver->sighted - consumed;
+}

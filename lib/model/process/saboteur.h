@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a channel does to its packets, contexts and engines while the fabric has faults set. */
+#pragma once
+
+#include "channel.h"
+
+/* Takes up the fabric's current faults, and sets the host's `faulty` by them. */
+COLD void saboteur_update(struct process_channel *channel);
+
+/* In place of switch_forward(). */
+bool saboteur_forward(struct process_channel *channel, struct model_packet *packet);
+
+/* Sends a packet that was held back to be overtaken, if nothing has. Returns whether one is held. */
+bool saboteur_poll(struct process_channel *channel);
+
+/* How many of a wire's packets have been delayed for long enough. */
+uint32_t saboteur_due(struct process_channel *channel, struct wire_receiver *receiver);
+
+bool saboteur_strikes(struct model_host *host, enum model_mishap mishap);
