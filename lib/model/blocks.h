@@ -4,7 +4,8 @@
 
 #include "model/host.h"
 
-/* A group of error registers: where its status is, with the mask and the clear register after it. */
+/* A group of error registers: where its status is, with the mask and the clear register after it.
+ */
 #define ERROR_MASK_DISTANCE 8
 #define ERROR_CLEAR_DISTANCE 16
 
@@ -45,7 +46,8 @@ static inline void dma_store(struct model_host *host, uint64_t iova, uint64_t va
 /* Senders are numbered for `held_senders`: the PIO contexts, then the engines. */
 #define SENDER_OF_ENGINE(engine) (TXE_NUM_CONTEXTS + (engine))
 
-static inline void sender_hold(struct model_host *host, struct model_sender *sender, uint32_t number)
+static inline void sender_hold(struct model_host *host, struct model_sender *sender,
+			       uint32_t number)
 {
 	sender->held_by = host->identity;
 	host->held_senders[number / 64] |= BIT(number % 64);

@@ -9,13 +9,15 @@ static uint32_t vector_if_unmasked(const struct model_interrupts *interrupts, ui
 	if (!(__atomic_load_n(&interrupts->mask[INT_INDEX(source)], __ATOMIC_RELAXED) &
 	      INT_BIT(source)))
 		return MODEL_NONE;
-	return field_get(BYTE_TABLE_FIELD(source),
-			 __atomic_load_n(&interrupts->map[BYTE_TABLE_INDEX(source)], __ATOMIC_RELAXED));
+	return field_get(
+		BYTE_TABLE_FIELD(source),
+		__atomic_load_n(&interrupts->map[BYTE_TABLE_INDEX(source)], __ATOMIC_RELAXED));
 }
 
 uint32_t model_latch(struct model_adapter *adapter, uint32_t source)
 {
-	if (__atomic_exchange_n(&adapter->interrupts.sources[source].raised, true, __ATOMIC_SEQ_CST))
+	if (__atomic_exchange_n(&adapter->interrupts.sources[source].raised, true,
+				__ATOMIC_SEQ_CST))
 		return MODEL_NONE;
 	return vector_if_unmasked(&adapter->interrupts, source);
 }
@@ -84,7 +86,8 @@ void interrupts_write(struct model_host *host, uint32_t offset, uint64_t value)
 		uint32_t source = 64 * index + __builtin_ctzll(value);
 
 		if (offset == CCE_INT_CLEAR(index) && model_is_raised(host->adapter, source))
-			__atomic_store_n(&interrupts->sources[source].raised, false, __ATOMIC_SEQ_CST);
+			__atomic_store_n(&interrupts->sources[source].raised, false,
+					 __ATOMIC_SEQ_CST);
 		else if (offset == CCE_INT_FORCE(index))
 			model_raise(host, source);
 		else if (offset == CCE_INT_MASK(index) && model_is_raised(host->adapter, source))

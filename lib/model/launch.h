@@ -25,7 +25,8 @@ uint64_t launch_check_fields(const struct model_adapter *adapter, const struct m
 static inline uint32_t longest_packet_dwords(const struct model_adapter *adapter, uint32_t vl)
 {
 	if (vl >= TXE_NUM_DATA_VL)
-		return field_get(SEND_LEN_CHECK1_LEN_VL15, csr_get(&adapter->send, SEND_LEN_CHECK1));
+		return field_get(SEND_LEN_CHECK1_LEN_VL15,
+				 csr_get(&adapter->send, SEND_LEN_CHECK1));
 	return field_get(SEND_LEN_CHECK_LEN_VL(0),
 			 csr_get(&adapter->send, SEND_LEN_CHECK0 + vl / 4 * 8) >> 12 * (vl % 4));
 }

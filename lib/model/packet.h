@@ -26,7 +26,8 @@ static ALWAYS_INLINE void packet_copy(void *to, const struct model_packet *packe
 		model_packet_copy(to, packet, offset, bytes);
 }
 
-/* The first @bytes after the routing headers, of a packet that has them: in place if they can be. */
+/* The first @bytes after the routing headers, of a packet that has them: in place if they can be.
+ */
 static ALWAYS_INLINE const struct transport_headers *
 packet_transport(const struct model_packet *packet, uint32_t bytes, struct transport_headers *copy)
 {

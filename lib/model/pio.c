@@ -46,7 +46,8 @@ static NOINLINE void return_credits(struct model_host *host, uint32_t number, ui
 	if (model_strikes(host, MODEL_MISHAP_CREDIT_LOST))
 		return;
 	dma_store(host, (address & SEND_CTXT_CREDIT_RETURN_ADDR_ADDRESS) + CR_OFFSET(number),
-		  field_put(CR_COUNTER, context->freed) | reason | (sender->halted ? CR_STATUS : 0));
+		  field_put(CR_COUNTER, context->freed) | reason |
+			  (sender->halted ? CR_STATUS : 0));
 	if (csr_get(sender, SEND_CTXT_CREDIT_CTRL(0)) & SEND_CTXT_CREDIT_CTRL_CREDIT_INTR)
 		model_raise(host, IS_SENDCREDIT(number));
 }
@@ -115,7 +116,8 @@ static uint32_t whole_packet_blocks(struct model_host *host, uint32_t number)
 
 	if ((context->blocks[block] & BLOCK_WRITTEN) != BLOCK_WRITTEN)
 		return 0;
-	uint32_t bytes = field_get(PBC_LENGTH_DWS, pbc_at(block_at(host->adapter, context, block))) * 4;
+	uint32_t bytes =
+		field_get(PBC_LENGTH_DWS, pbc_at(block_at(host->adapter, context, block))) * 4;
 	uint32_t blocks = div_round_up(bytes, PIO_BLOCK_SIZE);
 	uint64_t error = 0;
 
@@ -165,7 +167,8 @@ bool pio_run(struct model_host *host, uint32_t number)
 	uint32_t blocks;
 
 	while (context->occupied && is_running(context) &&
-	       (blocks = whole_packet_blocks(host, number)) && send_from_memory(host, number, blocks))
+	       (blocks = whole_packet_blocks(host, number)) &&
+	       send_from_memory(host, number, blocks))
 		moved = true;
 	return moved;
 }
@@ -180,9 +183,10 @@ static uint32_t block_of(uint32_t offset)
 	return offset % PIO_WINDOW_SIZE / PIO_BLOCK_SIZE;
 }
 
-/* Keeps a write that covers the @quadwords of each of @count blocks, and sends what it completes. */
-static NOINLINE void store(struct model_host *host, uint32_t offset, const void *data, uint32_t bytes,
-			   uint32_t quadwords)
+/* Keeps a write that covers the @quadwords of each of @count blocks, and sends what it completes.
+ */
+static NOINLINE void store(struct model_host *host, uint32_t offset, const void *data,
+			   uint32_t bytes, uint32_t quadwords)
 {
 	uint32_t number = context_of(offset);
 	uint32_t first = block_of(offset);
@@ -218,7 +222,8 @@ void pio_write_quadword(struct model_host *host, uint32_t offset, uint64_t value
 }
 
 /* A packet of one block that finds its context empty need not rest in PIO memory. */
-static ALWAYS_INLINE bool cut_through(struct model_host *host, uint32_t offset, const uint8_t *block)
+static ALWAYS_INLINE bool cut_through(struct model_host *host, uint32_t offset,
+				      const uint8_t *block)
 {
 	uint32_t number = context_of(offset);
 	uint64_t pbc = pbc_at(block);
@@ -234,7 +239,8 @@ static ALWAYS_INLINE bool cut_through(struct model_host *host, uint32_t offset, 
 	       send_head(host, number, pbc, &packet, 1);
 }
 
-void model_write_blocks(struct model_host *host, uint32_t offset, const void *blocks, uint32_t count)
+void model_write_blocks(struct model_host *host, uint32_t offset, const void *blocks,
+			uint32_t count)
 {
 	if (count != 1 || !cut_through(host, offset, blocks))
 		store(host, align_down(offset, PIO_BLOCK_SIZE), blocks, count * PIO_BLOCK_SIZE,

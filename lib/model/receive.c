@@ -35,9 +35,12 @@ static ALWAYS_INLINE uint32_t measure_header(const struct arrival *arrival)
 	uint32_t bytes = sizeof(struct bth);
 
 	if (field_get(RHF_RCV_TYPE, packet->flags) == RHF_RCV_TYPE_IB)
-		bytes = MAX(bytes, opcode_table[packet_transport(packet, 1, &copy)->bth.opcode].header_bytes);
+		bytes = MAX(
+			bytes,
+			opcode_table[packet_transport(packet, 1, &copy)->bth.opcode].header_bytes);
 	else
-		bytes += 4 * field_get(RCV_HDR_SIZE_HDR_SIZE, csr_get(arrival->context, RCV_HDR_SIZE(0)));
+		bytes += 4 * field_get(RCV_HDR_SIZE_HDR_SIZE,
+				       csr_get(arrival->context, RCV_HDR_SIZE(0)));
 	return MIN(lrh_bth_offset(packet_lrh(packet)) + bytes, packet->bytes);
 }
 
@@ -91,30 +94,35 @@ static ALWAYS_INLINE bool place_eagerly(struct arrival *arrival)
 {
 	struct model_receive_context *context = arrival->context;
 	uint64_t share = csr_get(context, RCV_EGR_CTRL(0));
-	uint32_t size = RCV_SIZE_CODE_BYTES(field_get(RCV_CTXT_CTRL_EGR_BUF_SIZE, arrival->control));
+	uint32_t size =
+		RCV_SIZE_CODE_BYTES(field_get(RCV_CTXT_CTRL_EGR_BUF_SIZE, arrival->control));
 	uint32_t bytes = payload_bytes(arrival);
 	uint32_t index = context->eager_index;
 	uint32_t used = context->eager_used;
 
-	if (used + bytes > size || (used && arrival->control & RCV_CTXT_CTRL_ONE_PACKET_PER_EGR_BUFFER)) {
+	if (used + bytes > size ||
+	    (used && arrival->control & RCV_CTXT_CTRL_ONE_PACKET_PER_EGR_BUFFER)) {
 		if (++index >= field_get(RCV_EGR_CTRL_EGR_CNT, share) * RCV_ARRAY_GROUP)
 			index = 0;
 		used = 0;
 		if (unlikely(index == context->eager_head)) {
-			if (arrival->host->lossless || arrival->control & RCV_CTXT_CTRL_DONT_DROP_EGR_FULL)
+			if (arrival->host->lossless ||
+			    arrival->control & RCV_CTXT_CTRL_DONT_DROP_EGR_FULL)
 				return false;
 			count_error(arrival, RCV_TID_FULL_ERR_CNT);
 			arrival->rhf |= RHF_TID_ERR;
 			return true;
 		}
 	}
-	uint64_t entry = rcv_array_entry(arrival, field_get(RCV_EGR_CTRL_EGR_BASE_INDEX, share), index);
+	uint64_t entry =
+		rcv_array_entry(arrival, field_get(RCV_EGR_CTRL_EGR_BASE_INDEX, share), index);
 	if (unlikely(used + bytes > entry_bytes(entry))) {
 		count_error(arrival, RCV_TID_VALID_ERR_CNT);
 		arrival->rhf |= RHF_TID_ERR;
 		return true;
 	}
-	dma_place(arrival->host, entry_iova(entry) + used, arrival->packet, arrival->header_bytes, bytes);
+	dma_place(arrival->host, entry_iova(entry) + used, arrival->packet, arrival->header_bytes,
+		  bytes);
 	arrival->rhf |= RHF_USE_EGR_BFR | field_put(RHF_EGR_INDEX, index) |
 			field_put(RHF_EGR_OFFSET, used / RCV_BUF_BLOCK_SIZE);
 	context->eager_index = index;
@@ -141,7 +149,8 @@ static void place_by_tid(struct arrival *arrival, uint32_t placement)
 		arrival->rhf |= RHF_TID_ERR;
 		return;
 	}
-	uint32_t in_first = offset < entry_bytes(first) ? MIN(bytes, entry_bytes(first) - offset) : 0;
+	uint32_t in_first =
+		offset < entry_bytes(first) ? MIN(bytes, entry_bytes(first) - offset) : 0;
 	dma_place(arrival->host, entry_iova(first) + offset, arrival->packet, arrival->header_bytes,
 		  in_first);
 	dma_place(arrival->host, entry_iova(second) + offset + in_first - entry_bytes(first),
@@ -152,7 +161,8 @@ static void place_by_tid(struct arrival *arrival, uint32_t placement)
  * A sequence error lasts until software writes the flow again, and stops its count
  * (tid_rdma.c:hfi1_handle_kdeth_eflags). Returns whether the packet gets a header.
  */
-static bool receive_on_flow(struct arrival *arrival, uint64_t *flow, uint32_t psn, uint32_t placement)
+static bool receive_on_flow(struct arrival *arrival, uint64_t *flow, uint32_t psn,
+			    uint32_t placement)
 {
 	uint64_t state = *flow;
 
@@ -164,7 +174,8 @@ static bool receive_on_flow(struct arrival *arrival, uint64_t *flow, uint32_t ps
 			place_by_tid(arrival, placement);
 		return state & RCV_TID_FLOW_CTRL_KEEP_ON_GEN_ERR;
 	}
-	if (unlikely(state & RCV_TID_FLOW_STATUS_SEQ_MISMATCH || (state ^ psn) & RCV_TID_FLOW_SEQ)) {
+	if (unlikely(state & RCV_TID_FLOW_STATUS_SEQ_MISMATCH ||
+		     (state ^ psn) & RCV_TID_FLOW_SEQ)) {
 		count_error(arrival, RCV_TID_FLOW_SEQ_MISMATCH_CNT);
 		*flow |= RCV_TID_FLOW_STATUS_SEQ_MISMATCH;
 		arrival->rhf |= FLOW_ERROR(SEQ);
@@ -183,13 +194,14 @@ static bool receive_on_flow(struct arrival *arrival, uint64_t *flow, uint32_t ps
 static NOINLINE bool receive_expected(struct arrival *arrival)
 {
 	struct transport_headers copy;
-	const struct transport_headers *headers = packet_transport(arrival->packet, sizeof(copy), &copy);
+	const struct transport_headers *headers =
+		packet_transport(arrival->packet, sizeof(copy), &copy);
 	uint32_t placement = le32toh(headers->kdeth.placement);
 	uint32_t flow = field_get(KDETH_QPN_FLOW, bth_qpn(&headers->bth));
 
 	if (arrival->control & RCV_CTXT_CTRL_TID_FLOW_ENABLE)
-		return receive_on_flow(arrival, &arrival->context->flows[flow], bth_psn(&headers->bth),
-				       placement);
+		return receive_on_flow(arrival, &arrival->context->flows[flow],
+				       bth_psn(&headers->bth), placement);
 	place_by_tid(arrival, placement);
 	return true;
 }
@@ -200,9 +212,9 @@ static ALWAYS_INLINE void write_entry(struct arrival *arrival)
 	struct model_receive_context *context = arrival->context;
 	uint32_t room = context->entry_dwords * 4 - RHF_BYTES;
 	uint32_t bytes = MIN(arrival->header_bytes, room);
-	uint8_t *entry =
-		dma_locate(arrival->host, csr_get(context, RCV_HDR_ADDR(0)) + 4ULL * context->header_tail,
-			   room + RHF_BYTES, true);
+	uint8_t *entry = dma_locate(arrival->host,
+				    csr_get(context, RCV_HDR_ADDR(0)) + 4ULL * context->header_tail,
+				    room + RHF_BYTES, true);
 	uint64_t rhf = arrival->rhf | field_put(RHF_RCV_SEQ, context->sequence) |
 		       field_put(RHF_PKT_LEN, (arrival->packet->bytes + WIRE_ICRC_BYTES) / 4) |
 		       field_put(RHF_HDRQ_OFFSET, (room - bytes) / 4);
@@ -214,14 +226,16 @@ static ALWAYS_INLINE void write_entry(struct arrival *arrival)
 	context->sequence = context->sequence == RHF_MAX_SEQ ? 1 : context->sequence + 1;
 	context->header_tail = next_tail(context);
 	if (unlikely(arrival->control & RCV_CTXT_CTRL_TAIL_UPD))
-		dma_store(arrival->host, csr_get(context, RCV_HDR_TAIL_ADDR(0)), context->header_tail);
+		dma_store(arrival->host, csr_get(context, RCV_HDR_TAIL_ADDR(0)),
+			  context->header_tail);
 }
 
 enum model_arrival model_receive(struct model_host *host, uint32_t number,
 				 const struct model_packet *packet)
 {
 	struct model_receive_context *context = &host->adapter->receive_contexts[number];
-	struct arrival arrival = { host, context, packet, csr_get(context, RCV_CTXT_CTRL(0)),
+	struct arrival arrival = { host,          context,
+				   packet,        csr_get(context, RCV_CTXT_CTRL(0)),
 				   packet->flags, 0 };
 	bool wants_header = true;
 
@@ -237,7 +251,8 @@ enum model_arrival model_receive(struct model_host *host, uint32_t number,
 	arrival.header_bytes = measure_header(&arrival);
 	/* Inferred: a packet that is already known to be bad has its payload discarded. */
 	if (unlikely(packet->flags & RHF_ERROR))
-		count_error(&arrival, packet->flags & RHF_ICRC_ERR ? RCV_ICRC_ERR_CNT : RCV_LENGTH_ERR_CNT);
+		count_error(&arrival,
+			    packet->flags & RHF_ICRC_ERR ? RCV_ICRC_ERR_CNT : RCV_LENGTH_ERR_CNT);
 	else if (field_get(RHF_RCV_TYPE, packet->flags) == RHF_RCV_TYPE_EXPECTED)
 		wants_header = receive_expected(&arrival);
 	else if (payload_bytes(&arrival) && !place_eagerly(&arrival))
@@ -259,8 +274,9 @@ bool model_deliver(struct model_host *host, const struct model_packet *packet)
 	if (context == MODEL_NONE)
 		return true;
 	enum model_arrival arrival = model_receive(host, context, &steered);
-	if (arrival == MODEL_QUEUED && csr_get(&host->adapter->receive_contexts[context], RCV_CTXT_CTRL(0)) &
-					       RCV_CTXT_CTRL_INTR_AVAIL)
+	if (arrival == MODEL_QUEUED &&
+	    csr_get(&host->adapter->receive_contexts[context], RCV_CTXT_CTRL(0)) &
+		    RCV_CTXT_CTRL_INTR_AVAIL)
 		model_raise(host, IS_RCVAVAIL(context));
 	return arrival != MODEL_BLOCKED;
 }

@@ -102,7 +102,8 @@ uint64_t receive_read(struct model_adapter *adapter, uint32_t offset)
 	uint32_t context = (offset - RCV_CTXT(0, 0)) / RCV_CTXT_STRIDE;
 
 	if (user < RXE_NUM_CONTEXTS)
-		return read_user_page(&adapter->receive_contexts[user], offset - user * RCV_USER_STRIDE);
+		return read_user_page(&adapter->receive_contexts[user],
+				      offset - user * RCV_USER_STRIDE);
 	if (context < RXE_NUM_CONTEXTS)
 		return csr_get(&adapter->receive_contexts[context], offset);
 	return offset - RXE_BLOCK < sizeof(adapter->receive.csr) ? read_global(adapter, offset) : 0;
@@ -116,7 +117,8 @@ void receive_write(struct model_host *host, uint32_t offset, uint64_t value)
 	uint32_t context = (offset - RCV_CTXT(0, 0)) / RCV_CTXT_STRIDE;
 
 	if (user < RXE_NUM_CONTEXTS)
-		write_user_page(&adapter->receive_contexts[user], offset - user * RCV_USER_STRIDE, value);
+		write_user_page(&adapter->receive_contexts[user], offset - user * RCV_USER_STRIDE,
+				value);
 	else if (entry < RXE_NUM_RCV_ARRAY_ENTRIES && value & RCV_ARRAY_RT_WRITE_ENABLE)
 		__atomic_store_n(&adapter->rcv_array[entry], value, __ATOMIC_RELAXED);
 	else if (context < RXE_NUM_CONTEXTS)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* SDMA engines. One runs inside the write of its tail, until its ring is empty or the link is full. */
+/* SDMA engines. One runs inside the write of its tail, until its ring is empty or the link is full.
+ */
 #include "launch.h"
 
 #define GENERATIONS 4
@@ -67,7 +68,8 @@ static uint64_t add_bytes(struct model_host *host, struct gather *gather, uint64
 static uint64_t check_descriptor(const struct gather *gather, uint64_t word0, uint64_t word1,
 				 bool is_first)
 {
-	if (gather->checks_generation && field_get(SDMA_DESC1_GENERATION, word1) != gather->generation)
+	if (gather->checks_generation &&
+	    field_get(SDMA_DESC1_GENERATION, word1) != gather->generation)
 		return SEND_DMA_ENG_ERR_GEN_MISMATCH;
 	if (is_first != !!(word0 & SDMA_DESC0_FIRST_DESC))
 		return SEND_DMA_ENG_ERR_FIRST_DESC;
@@ -85,16 +87,17 @@ static uint64_t gather_packet(struct model_host *host, struct gather *gather)
 	for (uint32_t count = 0; count < SDMA_MAX_PACKET_DESCRIPTORS; count++) {
 		if (gather->position == gather->tail)
 			return PACKET_INCOMPLETE;
-		const uint64_t *descriptor =
-			dma_locate(host, gather->ring + (uint64_t)gather->position * SDMA_DESC_BYTES,
-				   SDMA_DESC_BYTES, false);
+		const uint64_t *descriptor = dma_locate(
+			host, gather->ring + (uint64_t)gather->position * SDMA_DESC_BYTES,
+			SDMA_DESC_BYTES, false);
 		if (unlikely(!descriptor))
 			return SEND_DMA_ENG_ERR_MEM_READ;
 		uint64_t word0 = le64toh(descriptor[0]);
 		uint64_t word1 = le64toh(descriptor[1]);
-		uint64_t error = check_descriptor(gather, word0, word1, count == 0)
-					 ?: add_bytes(host, gather, field_get(SDMA_DESC0_PHY_ADDR, word0),
-						      field_get(SDMA_DESC0_BYTE_COUNT, word0));
+		uint64_t error =
+			check_descriptor(gather, word0, word1, count == 0)
+				?: add_bytes(host, gather, field_get(SDMA_DESC0_PHY_ADDR, word0),
+					     field_get(SDMA_DESC0_BYTE_COUNT, word0));
 		if (unlikely(error))
 			return error;
 		gather->requests |= word1;
@@ -161,7 +164,8 @@ static bool send_packet(struct model_host *host, uint32_t number, struct gather 
 
 	engine->generation = gather->generation;
 	csr_set(&engine->sender, SEND_DMA_HEAD(0), gather->position);
-	if (gather->requests & SDMA_DESC1_HEAD_TO_HOST && !model_strikes(host, MODEL_MISHAP_HEAD_LOST))
+	if (gather->requests & SDMA_DESC1_HEAD_TO_HOST &&
+	    !model_strikes(host, MODEL_MISHAP_HEAD_LOST))
 		dma_store(host, csr_get(&engine->sender, SEND_DMA_HEAD_ADDR(0)), gather->position);
 	return true;
 }

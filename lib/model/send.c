@@ -21,8 +21,9 @@ static uint64_t check_route(const struct model_adapter *adapter, const struct mo
 	if (field_get(BYTE_TABLE_FIELD(sc), vls) != vl)
 		failed |= SEND_CHECK_VL_MAPPING;
 	/* Inferred: directed-route management leaves with any SLID, before the port has one. */
-	if (vl != MANAGEMENT_VL && differs(csr_get(sender, SEND_CTXT_CHECK_SLID(0)),
-					   SEND_CHECK_SLID_VALUE, SEND_CHECK_SLID_MASK, be16toh(lrh->slid)))
+	if (vl != MANAGEMENT_VL &&
+	    differs(csr_get(sender, SEND_CTXT_CHECK_SLID(0)), SEND_CHECK_SLID_VALUE,
+		    SEND_CHECK_SLID_MASK, be16toh(lrh->slid)))
 		failed |= SEND_CHECK_SLID;
 	return failed;
 }

@@ -29,14 +29,17 @@ static bool port_accepts(const struct model_adapter *adapter, uint16_t dlid, boo
 static bool partition_accepts(const struct model_adapter *adapter, uint16_t pkey)
 {
 	for (uint32_t i = 0; i < RXE_NUM_PARTITION_KEYS; i++)
-		if (pkeys_match(csr_get(&adapter->receive, RCV_PARTITION_KEY(i / 4)) >> 16 * (i % 4), pkey))
+		if (pkeys_match(csr_get(&adapter->receive, RCV_PARTITION_KEY(i / 4)) >>
+					16 * (i % 4),
+				pkey))
 			return true;
 	return !(csr_get(&adapter->receive, RCV_CTRL) & RCV_CTRL_RCV_PARTITION_KEY_ENABLE);
 }
 
 static COLD uint32_t as_error(struct model_packet *packet, uint32_t error)
 {
-	packet->flags |= field_put(RHF_RCV_TYPE, RHF_RCV_TYPE_ERROR) | field_put(RHF_RCV_TYPE_ERR, error);
+	packet->flags |=
+		field_put(RHF_RCV_TYPE, RHF_RCV_TYPE_ERROR) | field_put(RHF_RCV_TYPE_ERR, error);
 	return ERROR_CONTEXT;
 }
 
@@ -96,7 +99,8 @@ uint32_t model_steer(struct model_adapter *adapter, struct model_packet *packet)
 		packet->flags |= field_put(RHF_RCV_TYPE, RHF_RCV_TYPE_IB);
 		if (unlikely(is_management || lid_is_multicast(be16toh(lrh->dlid))))
 			context = field_get(RCV_STEERED_CONTEXT,
-					    csr_get(&adapter->receive, is_management ? RCV_VL15 : RCV_MULTICAST));
+					    csr_get(&adapter->receive,
+						    is_management ? RCV_VL15 : RCV_MULTICAST));
 		else
 			context = steer_by_table(adapter, bth);
 	}

@@ -25,8 +25,8 @@ void misc_write(struct model_host *host, uint32_t offset, uint64_t value);
 /* The next dword of the firmware that is being downloaded. */
 void misc_digest(struct model_misc *misc, uint32_t dword);
 
-uint64_t dc8051_read(struct model_host *host, uint32_t offset);
-void dc8051_write(struct model_host *host, uint32_t offset, uint64_t value);
+uint64_t dc8051_register_read(struct model_host *host, uint32_t offset);
+void dc8051_register_write(struct model_host *host, uint32_t offset, uint64_t value);
 /* Interrupts the host with DC_DC8051_DBG_ERR_INFO_SET_BY_8051's two fields. */
 void dc8051_notify(struct model_host *host, uint32_t messages, uint32_t errors);
 

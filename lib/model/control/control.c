@@ -68,7 +68,7 @@ uint64_t model_control_read(struct model_host *host, uint32_t offset)
 	if (is_within(offset, DC_LCB_CSRS, sizeof(control->dc.lcb.csr)))
 		return lcb_read(host, offset);
 	if (is_within(offset, DC_8051_CSRS, sizeof(control->dc.dc8051.csr)))
-		return dc8051_read(host, offset);
+		return dc8051_register_read(host, offset);
 	return 0;
 }
 
@@ -81,7 +81,7 @@ static void write_dc(struct model_host *host, uint32_t offset, uint64_t value)
 	else if (is_within(offset, DC_LCB_CSRS, sizeof(dc->lcb.csr)))
 		lcb_write(host, offset, value);
 	else if (is_within(offset, DC_8051_CSRS, sizeof(dc->dc8051.csr)))
-		dc8051_write(host, offset, value);
+		dc8051_register_write(host, offset, value);
 }
 
 void model_control_write(struct model_host *host, uint32_t offset, uint64_t value)

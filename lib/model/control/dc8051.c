@@ -195,7 +195,7 @@ static void write_command(struct model_host *host, uint64_t previous, uint64_t v
 			field_put(DC_DC8051_CFG_HOST_CMD_1_RSP_DATA, response));
 }
 
-uint64_t dc8051_read(struct model_host *host, uint32_t offset)
+uint64_t dc8051_register_read(struct model_host *host, uint32_t offset)
 {
 	struct model_dc8051 *dc8051 = host_dc8051(host);
 
@@ -208,7 +208,7 @@ uint64_t dc8051_read(struct model_host *host, uint32_t offset)
 	return csr_get(dc8051, offset);
 }
 
-void dc8051_write(struct model_host *host, uint32_t offset, uint64_t value)
+void dc8051_register_write(struct model_host *host, uint32_t offset, uint64_t value)
 {
 	struct model_dc8051 *dc8051 = host_dc8051(host);
 	uint64_t previous = csr_get(dc8051, offset);

@@ -24,17 +24,17 @@ static struct process_bus *to_process(struct bus *bus)
 static int map(struct bus *bus, void *pages, size_t length, bool writable, uint64_t *iova,
 	       struct failure *failure)
 {
-	return iommu_map(&to_process(bus)->iommu, pages, length, writable, iova, failure);
+	return soft_iommu_map(&to_process(bus)->iommu, pages, length, writable, iova, failure);
 }
 
 static void unmap(struct bus *bus, uint64_t iova, size_t length UNUSED)
 {
-	iommu_unmap(&to_process(bus)->iommu, iova);
+	soft_iommu_unmap(&to_process(bus)->iommu, iova);
 }
 
 static uint32_t mappings_left(struct bus *bus)
 {
-	return iommu_mappings_left(&to_process(bus)->iommu);
+	return soft_iommu_mappings_left(&to_process(bus)->iommu);
 }
 
 static uint64_t shorten(struct process_bus *bus, uint64_t deadline)
@@ -73,7 +73,7 @@ static void close_bus(struct bus *generic)
 {
 	struct process_bus *bus = to_process(generic);
 
-	iommu_close(&bus->iommu);
+	soft_iommu_close(&bus->iommu);
 	fabric_unmap(bus->fabric);
 	free(bus);
 }
@@ -101,7 +101,7 @@ int model_bus_open(const struct bus_ticket *ticket, struct bus **opened, struct 
 	bus->client = ticket->client;
 
 	int error = fabric_map(ticket->fds[0], &bus->fabric, failure);
-	if (!error && (error = iommu_open(&bus->iommu, failure)))
+	if (!error && (error = soft_iommu_open(&bus->iommu, failure)))
 		fabric_unmap(bus->fabric);
 	if (error)
 		free(bus);

@@ -40,10 +40,12 @@ static bool transmit(struct model_host *host, struct model_packet *packet)
 	struct process_channel *channel = host_channel(host);
 
 	follow_faults(channel);
-	return unlikely(host->faulty) ? saboteur_forward(channel, packet) : switch_forward(channel, packet);
+	return unlikely(host->faulty) ? saboteur_forward(channel, packet)
+				      : switch_forward(channel, packet);
 }
 
-/* The daemon stops other channels' contexts. Their wires stay attached, and what comes is dropped. */
+/* The daemon stops other channels' contexts. Their wires stay attached, and what comes is dropped.
+ */
 static void context_switched(struct model_host *host, uint32_t context, bool enabled)
 {
 	struct process_channel *channel = host_channel(host);
@@ -74,7 +76,8 @@ static void write_register(struct bus_channel *bus_channel, uint32_t offset, uin
 
 	if (unlikely(offset - CCE_INT_CLEAR(0) < 8 * CCE_NUM_INT_CSRS) && channel->wire_changes &&
 	    model_is_raised(channel->host.adapter, IS_RCVAVAIL(channel->context)))
-		atomic_store_explicit(&channel_bus(channel)->newly_armed, true, memory_order_relaxed);
+		atomic_store_explicit(&channel_bus(channel)->newly_armed, true,
+				      memory_order_relaxed);
 	model_write(&channel->host, offset, value);
 }
 
@@ -110,10 +113,11 @@ int channel_open(struct bus *bus, struct bus_channel **opened, struct failure *f
 						 .write_blocks = write_blocks,
 						 .poll = poll,
 						 .bus = bus };
-	channel->host = (struct model_host){ .ops = &host_ops,
-					     .adapter = &process->fabric->nodes[process->node].adapter,
-					     .identity = ++process->fabric->last_identity,
-					     .lossless = true };
+	channel->host =
+		(struct model_host){ .ops = &host_ops,
+				     .adapter = &process->fabric->nodes[process->node].adapter,
+				     .identity = ++process->fabric->last_identity,
+				     .lossless = true };
 	channel->fabric = process->fabric;
 	channel->iommu_slots = process->iommu.slots;
 	channel->last_node = process->node;

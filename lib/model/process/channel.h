@@ -28,7 +28,8 @@ struct process_channel {
 	uint32_t faults_version;
 	uint32_t last_node; /* where the last packet went */
 
-	/* The receive context that was enabled through this channel, of which there is at most one. */
+	/* The receive context that was enabled through this channel, of which there is at most one.
+	 */
 	uint32_t context;
 	_Atomic uint32_t *wire_changes;
 	uint32_t wire_changes_seen;
@@ -36,7 +37,7 @@ struct process_channel {
 	uint32_t next_receiver;
 	struct wire_receiver *receivers;
 
-	struct saboteur *saboteur; /* NULL until there have been faults */
+	struct saboteur *saboteur;           /* NULL until there have been faults */
 	struct wire_sender *senders[PLACES]; /* by receive context */
 };
 

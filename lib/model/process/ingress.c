@@ -26,16 +26,16 @@ static struct wire_receiver *add_receiver(struct process_channel *channel, uint3
 {
 	struct wire *wire = fabric_open_wire(channel->fabric, index);
 	struct wire_receiver *receivers =
-		wire ? reallocarray(channel->receivers, channel->receiver_count + 1, sizeof(*receivers))
+		wire ? reallocarray(channel->receivers, channel->receiver_count + 1,
+				    sizeof(*receivers))
 		     : NULL;
 
 	if (!receivers)
 		return NULL;
 	struct wire_position consumed = wire->consumed;
 	channel->receivers = receivers;
-	receivers[channel->receiver_count] = (struct wire_receiver){
-		.wire = wire, .consumed = consumed, .index = index
-	};
+	receivers[channel->receiver_count] =
+		(struct wire_receiver){ .wire = wire, .consumed = consumed, .index = index };
 	return &receivers[channel->receiver_count++];
 }
 
@@ -50,7 +50,8 @@ static COLD void find_wires(struct process_channel *channel)
 
 		if ((claim & (CLAIM_TAKEN | CLAIM_CONTEXT)) != wanted)
 			continue;
-		struct wire_receiver *receiver = find_receiver(channel, index) ?: add_receiver(channel, index);
+		struct wire_receiver *receiver =
+			find_receiver(channel, index) ?: add_receiver(channel, index);
 		if (receiver)
 			receiver->closed = claim & CLAIM_CLOSED;
 		else
@@ -77,7 +78,8 @@ void ingress_attach(struct process_channel *channel, uint32_t context)
 	struct iovec data;
 
 	channel->context = context;
-	channel->wire_changes = &channel->fabric->nodes[channel_bus(channel)->node].wire_changes[context];
+	channel->wire_changes =
+		&channel->fabric->nodes[channel_bus(channel)->node].wire_changes[context];
 	find_wires(channel);
 	for (uint32_t i = 0; i < channel->receiver_count; i++) {
 		while (wire_peek(&channel->receivers[i], &packet, &data))
@@ -98,11 +100,13 @@ void ingress_detach(struct process_channel *channel)
 static NOINLINE void drain(struct process_channel *channel, struct wire_receiver *receiver,
 			   struct budget *budget)
 {
-	uint32_t allowed = unlikely(channel->host.faulty) ? saboteur_due(channel, receiver) : UINT32_MAX;
+	uint32_t allowed =
+		unlikely(channel->host.faulty) ? saboteur_due(channel, receiver) : UINT32_MAX;
 	struct model_packet packet;
 	struct iovec data;
 
-	for (; allowed && budget->packets && budget->bytes > 0 && wire_peek(receiver, &packet, &data);
+	for (;
+	     allowed && budget->packets && budget->bytes > 0 && wire_peek(receiver, &packet, &data);
 	     allowed--) {
 		if (model_receive(&channel->host, channel->context, &packet) == MODEL_BLOCKED)
 			break;
@@ -130,7 +134,8 @@ bool ingress_poll(struct process_channel *channel)
 		find_wires(channel);
 
 	/* Each poll starts after the wire at which the last one ran out of budget. */
-	for (uint32_t left = channel->receiver_count; left && budget.packets && budget.bytes > 0; left--) {
+	for (uint32_t left = channel->receiver_count; left && budget.packets && budget.bytes > 0;
+	     left--) {
 		if (++channel->next_receiver >= channel->receiver_count)
 			channel->next_receiver = 0;
 		struct wire_receiver *receiver = &channel->receivers[channel->next_receiver];

@@ -6,19 +6,20 @@
 
 #define TABLE_BYTES (IOMMU_SLOTS * sizeof(struct iommu_slot))
 
-int iommu_open(struct iommu *iommu, struct failure *failure)
+int soft_iommu_open(struct iommu *iommu, struct failure *failure)
 {
 	void *slots = mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (slots == MAP_FAILED)
-		return fail(failure, errno, "cannot reserve the model's IOMMU table: %m; raise `ulimit -v`");
+		return fail(failure, errno,
+			    "cannot reserve the model's IOMMU table: %m; raise `ulimit -v`");
 	madvise(slots, TABLE_BYTES, MADV_NOHUGEPAGE);
 	*iommu = (struct iommu){ .slots = slots, .lock = PTHREAD_MUTEX_INITIALIZER };
 	return 0;
 }
 
-void iommu_close(struct iommu *iommu)
+void soft_iommu_close(struct iommu *iommu)
 {
 	munmap(iommu->slots, TABLE_BYTES);
 }
@@ -56,11 +57,12 @@ static uint64_t insert(struct iommu *iommu, const struct iommu_slot *mapping)
 	return 0;
 }
 
-int iommu_map(struct iommu *iommu, void *pages, size_t length, bool writable, uint64_t *iova,
-	      struct failure *failure)
+int soft_iommu_map(struct iommu *iommu, void *pages, size_t length, bool writable, uint64_t *iova,
+		   struct failure *failure)
 {
 	if (length > BIT(SMALLEST_SLOT_SHIFT + IOMMU_CLASSES - 1))
-		return fail(failure, EINVAL, "the model maps at most 256 GiB at once; register less");
+		return fail(failure, EINVAL,
+			    "the model maps at most 256 GiB at once; register less");
 	/* As pinning would, this proves the access and takes the page faults off the data path. */
 	if (madvise(pages, length, writable ? MADV_POPULATE_WRITE : MADV_POPULATE_READ))
 		return fail(failure, EFAULT,
@@ -69,14 +71,16 @@ int iommu_map(struct iommu *iommu, void *pages, size_t length, bool writable, ui
 			    length, pages, writable ? "writable" : "readable");
 
 	pthread_mutex_lock(&iommu->lock);
-	*iova = insert(iommu, &(struct iommu_slot){ .address = pages, .length = length, .writable = writable });
+	*iova = insert(iommu, &(struct iommu_slot){
+				      .address = pages, .length = length, .writable = writable });
 	pthread_mutex_unlock(&iommu->lock);
 	if (!*iova)
-		return fail(failure, ENOMEM, "the model has no I/O addresses left; deregister some regions");
+		return fail(failure, ENOMEM,
+			    "the model has no I/O addresses left; deregister some regions");
 	return 0;
 }
 
-void iommu_unmap(struct iommu *iommu, uint64_t iova)
+void soft_iommu_unmap(struct iommu *iommu, uint64_t iova)
 {
 	uint32_t order = field_get(IOVA_CLASS, iova);
 	uint32_t number = (iova & IOVA_IN_CLASS) >> (SMALLEST_SLOT_SHIFT + order);
@@ -89,7 +93,7 @@ void iommu_unmap(struct iommu *iommu, uint64_t iova)
 	pthread_mutex_unlock(&iommu->lock);
 }
 
-uint32_t iommu_mappings_left(struct iommu *iommu)
+uint32_t soft_iommu_mappings_left(struct iommu *iommu)
 {
 	pthread_mutex_lock(&iommu->lock);
 	uint32_t left = IOMMU_SLOTS / 2 - MIN(iommu->mappings, IOMMU_SLOTS / 2);

@@ -35,19 +35,21 @@ struct iommu {
 	} classes[IOMMU_CLASSES];
 };
 
-int iommu_open(struct iommu *iommu, struct failure *failure);
-void iommu_close(struct iommu *iommu);
-int iommu_map(struct iommu *iommu, void *pages, size_t length, bool writable, uint64_t *iova,
-	      struct failure *failure);
-void iommu_unmap(struct iommu *iommu, uint64_t iova);
-uint32_t iommu_mappings_left(struct iommu *iommu);
+int soft_iommu_open(struct iommu *iommu, struct failure *failure);
+void soft_iommu_close(struct iommu *iommu);
+int soft_iommu_map(struct iommu *iommu, void *pages, size_t length, bool writable, uint64_t *iova,
+		   struct failure *failure);
+void soft_iommu_unmap(struct iommu *iommu, uint64_t iova);
+uint32_t soft_iommu_mappings_left(struct iommu *iommu);
 
-static inline struct iommu_slot *iommu_slot(struct iommu_slot *slots, uint32_t order, uint32_t number)
+static inline struct iommu_slot *iommu_slot(struct iommu_slot *slots, uint32_t order,
+					    uint32_t number)
 {
 	return &slots[IOMMU_SLOTS - (IOMMU_SLOTS >> order) + number];
 }
 
-static ALWAYS_INLINE struct iovec iommu_translate(struct iommu_slot *slots, uint64_t iova, bool write)
+static ALWAYS_INLINE struct iovec iommu_translate(struct iommu_slot *slots, uint64_t iova,
+						  bool write)
 {
 	uint32_t order = field_get(IOVA_CLASS, iova);
 	uint32_t shift = SMALLEST_SLOT_SHIFT + order;

@@ -81,7 +81,8 @@ static int create_fabric(struct fabric_owner *all, struct failure *failure)
 	all->fd = memfd_create("hfi1u-fabric", MFD_CLOEXEC);
 	int error = all->fd < 0 || ftruncate(all->fd, (off_t)fabric_bytes())
 			    ? fail(failure, errno,
-				   "cannot make the model's shared memory: %m; raise `ulimit -n` and `ulimit -f`")
+				   "cannot make the model's shared memory: %m; raise `ulimit -n` "
+				   "and `ulimit -f`")
 			    : fabric_map(all->fd, &all->fabric, failure);
 	if (error && all->fd >= 0)
 		close(all->fd);

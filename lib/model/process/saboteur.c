@@ -91,8 +91,8 @@ static uint32_t decide_fate(struct saboteur *saboteur, const struct model_packet
 static void hold(struct saboteur *saboteur, const struct model_packet *packet)
 {
 	model_packet_copy(saboteur->held_bytes, packet, 0, packet->bytes);
-	saboteur->held = (struct model_packet){ saboteur->held_bytes, packet->bytes, packet->bytes, NULL,
-						packet->flags };
+	saboteur->held = (struct model_packet){ saboteur->held_bytes, packet->bytes, packet->bytes,
+						NULL, packet->flags };
 	saboteur->polls_left = OVERTAKING_POLLS;
 }
 
@@ -110,7 +110,8 @@ static void corrupt(struct saboteur *saboteur)
 	uint32_t first = lrh_bth_offset(packet_lrh(packet)) + sizeof(struct bth);
 
 	if (packet->bytes > first)
-		saboteur->held_bytes[first + random_below(&saboteur->random, packet->bytes - first)] ^=
+		saboteur->held_bytes[first +
+				     random_below(&saboteur->random, packet->bytes - first)] ^=
 			BIT(random_below(&saboteur->random, 8));
 	packet->flags |= RHF_ICRC_ERR;
 }
@@ -170,5 +171,6 @@ uint32_t saboteur_due(struct process_channel *channel, struct wire_receiver *rec
 			receiver->sighted++;
 		receiver->sighted_at = channel_now(channel);
 	}
-	return channel_now(channel) - receiver->sighted_at < delay ? 0 : receiver->sighted - consumed;
+	return channel_now(channel) - receiver->sighted_at < delay ? 0
+								   : receiver->sighted - consumed;
 }

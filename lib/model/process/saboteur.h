@@ -10,7 +10,8 @@ COLD void saboteur_update(struct process_channel *channel);
 /* In place of switch_forward(). */
 bool saboteur_forward(struct process_channel *channel, struct model_packet *packet);
 
-/* Sends a packet that was held back to be overtaken, if nothing has. Returns whether one is held. */
+/* Sends a packet that was held back to be overtaken, if nothing has. Returns whether one is held.
+ */
 bool saboteur_poll(struct process_channel *channel);
 
 /* How many of a wire's packets have been delayed for long enough. */

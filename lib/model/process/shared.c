@@ -27,8 +27,10 @@ int fabric_map(int fd, struct fabric **fabric, struct failure *failure)
 		*fabric = pages;
 		return 0;
 	}
-	int error = fail(failure, errno, "cannot reserve %llu GiB of addresses for the model: %m; "
-			 "raise `ulimit -v`", fabric_bytes() / GIB + 1);
+	int error = fail(failure, errno,
+			 "cannot reserve %llu GiB of addresses for the model: %m; "
+			 "raise `ulimit -v`",
+			 fabric_bytes() / GIB + 1);
 	if (pages != MAP_FAILED)
 		fabric_unmap(pages);
 	return error;
@@ -65,7 +67,8 @@ static void announce(struct fabric *fabric, uint32_t claim)
 {
 	uint32_t context = field_get(CLAIM_CONTEXT, claim);
 
-	fabric->nodes[field_get(PLACE_NODE, context)].wire_changes[field_get(PLACE_NUMBER, context)]++;
+	fabric->nodes[field_get(PLACE_NODE, context)]
+		.wire_changes[field_get(PLACE_NUMBER, context)]++;
 }
 
 struct wire *fabric_claim_wire(struct fabric *fabric, uint32_t client, uint32_t context,

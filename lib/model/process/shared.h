@@ -2,9 +2,9 @@
 /* The memory that all processes of a fabric share: one file, with the wires after this state. */
 #pragma once
 
-#include "model/host.h"
 #include "model/fabric.h"
 #include "model/faults.h"
+#include "model/host.h"
 
 #include <stdatomic.h>
 

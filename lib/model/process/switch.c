@@ -13,8 +13,8 @@ static COLD struct wire_sender *connect(struct process_channel *channel, uint32_
 	struct wire_sender *sender = calloc(1, sizeof(*sender));
 
 	if (sender)
-		sender->wire = fabric_claim_wire(channel->fabric, place_of(bus->node, bus->client), place,
-						 &sender->index);
+		sender->wire = fabric_claim_wire(channel->fabric, place_of(bus->node, bus->client),
+						 place, &sender->index);
 	if (!sender || !sender->wire) {
 		free(sender);
 		return NULL;
@@ -44,7 +44,8 @@ static NOINLINE bool give_up_waiting(struct process_channel *channel, struct wir
 		return true;
 	}
 	/* Our owner may go to sleep, and this model runs only while it is awake. */
-	if (channel->wire_changes && !atomic_load_explicit(&sender->wire->waiter, memory_order_relaxed))
+	if (channel->wire_changes &&
+	    !atomic_load_explicit(&sender->wire->waiter, memory_order_relaxed))
 		sender->wire->waiter = 1 + place_of(channel_bus(channel)->node, channel->context);
 	fabric_interrupt_context(channel->fabric, place);
 	return false;
@@ -84,7 +85,8 @@ static NOINLINE bool send_to_all(struct process_channel *channel, struct model_p
 	if (!send_to_node(channel, own, packet))
 		return false;
 	for (uint32_t node = 0; node < channel->fabric->node_count; node++)
-		if (node != own && node_is_up(channel->fabric, node) && !send_to_node(channel, node, packet))
+		if (node != own && node_is_up(channel->fabric, node) &&
+		    !send_to_node(channel, node, packet))
 			model_count_loss(channel->host.adapter, MODEL_LOSS_STALLED);
 	return true;
 }
@@ -105,7 +107,8 @@ bool switch_forward(struct process_channel *channel, struct model_packet *packet
 {
 	uint16_t dlid = be16toh(packet_lrh(packet)->dlid);
 
-	if (unlikely(!model_port_has_lid(&channel->fabric->nodes[channel->last_node].adapter.port, dlid))) {
+	if (unlikely(!model_port_has_lid(&channel->fabric->nodes[channel->last_node].adapter.port,
+					 dlid))) {
 		if (lid_is_multicast(dlid))
 			return send_to_all(channel, packet);
 		if (!find_node(channel, dlid))

@@ -86,7 +86,8 @@ static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct mode
 	uint32_t data_bytes = packet->bytes - head_bytes;
 
 	if (unlikely(!wire_seems_free(sender, data_bytes))) {
-		struct wire_position consumed = atomic_load_explicit(&wire->consumed, memory_order_acquire);
+		struct wire_position consumed =
+			atomic_load_explicit(&wire->consumed, memory_order_acquire);
 
 		if (consumed.slots == sender->consumed.slots)
 			return false;
@@ -96,8 +97,8 @@ static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct mode
 			return false;
 	}
 	if (data_bytes)
-		model_packet_copy(&wire->data[sender->produced.bytes % WIRE_DATA_BYTES], packet, head_bytes,
-				  data_bytes);
+		model_packet_copy(&wire->data[sender->produced.bytes % WIRE_DATA_BYTES], packet,
+				  head_bytes, data_bytes);
 	memcpy(slot->head, packet->head, MODEL_HEAD_BYTES);
 	atomic_store_explicit(&slot->label,
 			      packet->flags | field_put(LABEL_DWORDS, packet->bytes / 4) |
@@ -111,14 +112,15 @@ static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct mode
 /* The label of the packet that is number @slots on the wire, or 0 if it has not come. */
 static ALWAYS_INLINE uint64_t wire_label(const struct wire *wire, uint32_t slots)
 {
-	uint64_t label = atomic_load_explicit(&wire->slots[slots % WIRE_SLOTS].label, memory_order_acquire);
+	uint64_t label =
+		atomic_load_explicit(&wire->slots[slots % WIRE_SLOTS].label, memory_order_acquire);
 
 	return (label & LABEL_LAP) == wire_lap(slots) ? label : 0;
 }
 
 /* Describes the next packet, if there is one. It stays on the wire until wire_advance(). */
-static ALWAYS_INLINE bool wire_peek(const struct wire_receiver *receiver, struct model_packet *packet,
-				    struct iovec *data)
+static ALWAYS_INLINE bool wire_peek(const struct wire_receiver *receiver,
+				    struct model_packet *packet, struct iovec *data)
 {
 	struct wire *wire = receiver->wire;
 	uint64_t label = wire_label(wire, receiver->consumed.slots);

@@ -36,11 +36,11 @@ struct model_sender {
 
 struct model_send_context {
 	struct model_sender sender;
-	uint32_t head;      /* the block at which the next packet starts */
-	uint32_t occupied;  /* blocks written to and not yet sent */
-	uint32_t freed;     /* blocks sent since initialisation */
-	uint32_t returned;  /* @freed at the last credit return */
-	
+	uint32_t head;     /* the block at which the next packet starts */
+	uint32_t occupied; /* blocks written to and not yet sent */
+	uint32_t freed;    /* blocks sent since initialisation */
+	uint32_t returned; /* @freed at the last credit return */
+
 	/* For each block, a bit for each quadword written, and whether through the alias. */
 	uint16_t blocks[PIO_MAX_BLOCKS];
 } CACHE_ALIGNED;
@@ -49,7 +49,7 @@ struct model_engine {
 	struct model_sender sender;
 	uint32_t generation;
 	bool cleaned_up;
-	
+
 } CACHE_ALIGNED;
 
 struct model_receive_context {

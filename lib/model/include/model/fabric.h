@@ -19,7 +19,8 @@ int model_owner_open(uint32_t nodes, struct bus_owner **owners, struct failure *
 /* For the counts of lost packets, and for tests that skip bring-up. */
 struct model_adapter *model_owner_adapter(struct bus_owner *owner);
 
-/* Replaces the faults of the whole fabric. Each channel takes them up at its next packet or poll. */
+/* Replaces the faults of the whole fabric. Each channel takes them up at its next packet or poll.
+ */
 void model_owner_set_faults(struct bus_owner *owner, const struct model_faults *faults);
 
 /* Opens the bus of a BUS_KIND_MODEL ticket. One process may open many. */

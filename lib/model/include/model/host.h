@@ -16,7 +16,8 @@
 
 /* A 9B packet from its LRH to its pad. The ICRC is not carried: a wrong one is a flag. */
 struct model_packet {
-	/* The first @head_bytes, with all of the LRH. MODEL_HEAD_BYTES can be read here in any case. */
+	/* The first @head_bytes, with all of the LRH. MODEL_HEAD_BYTES can be read here in any
+	 * case. */
 	const uint8_t *head;
 	uint32_t head_bytes;
 	uint32_t bytes;
@@ -49,7 +50,8 @@ struct model_host_ops {
 	bool (*transmit)(struct model_host *host, struct model_packet *packet);
 	/* Optional: a write through this host has enabled or disabled a receive context. */
 	void (*context_switched)(struct model_host *host, uint32_t context, bool enabled);
-	/* Optional: whether a mishap is to happen now. Asked only while the host has `faulty` set. */
+	/* Optional: whether a mishap is to happen now. Asked only while the host has `faulty` set.
+	 */
 	bool (*strikes)(struct model_host *host, enum model_mishap mishap);
 };
 
