@@ -5,13 +5,13 @@
 
 #define FIELD(bits, name, format, names, role, description) \
 	{ #name, format, names, role, description, offsetof(RECORD, name), (bits) / 8 },
-#define COUNTER(bits, name, text) FIELD(bits, name, "unsigned", "", "counter", text)
-#define RECOVERY(bits, name, text) FIELD(bits, name, "unsigned", "", "recovery", text)
-#define GAUGE(bits, name, text) FIELD(bits, name, "unsigned", "", "gauge", text)
-#define NUMBER(bits, name, text) FIELD(bits, name, "unsigned", "", "setting", text)
-#define HEX(bits, name, text) FIELD(bits, name, "hex", "", "setting", text)
-#define TIME(bits, name, text) FIELD(bits, name, "time", "", "setting", text)
-#define NAMED(bits, name, names, text) FIELD(bits, name, "named", #names, "setting", text)
+#define COUNTER(bits, name, text) FIELD(bits, name, FORMAT_UNSIGNED, "", "counter", text)
+#define RECOVERY(bits, name, text) FIELD(bits, name, FORMAT_UNSIGNED, "", "recovery", text)
+#define GAUGE(bits, name, text) FIELD(bits, name, FORMAT_UNSIGNED, "", "gauge", text)
+#define NUMBER(bits, name, text) FIELD(bits, name, FORMAT_UNSIGNED, "", "setting", text)
+#define HEX(bits, name, text) FIELD(bits, name, FORMAT_HEX, "", "setting", text)
+#define TIME(bits, name, text) FIELD(bits, name, FORMAT_TIME, "", "setting", text)
+#define NAMED(bits, name, names, text) FIELD(bits, name, FORMAT_NAMED, #names, "setting", text)
 
 static const struct schema_field qp_fields[] = {
 #define RECORD struct qp_stats
@@ -39,13 +39,9 @@ const struct schema_type stats_types[STATS_KINDS] = {
 			   ARRAY_SIZE(engine_fields) },
 };
 
-static const struct {
-	const char *name;
-	const char *description;
-	const char *advice;
-} causes[] = {
-	{ "NONE", "", "" },
-#define CAUSE(name, description, advice) { #name, description, advice },
+static const struct schema_value causes[] = {
+	{ "qp_cause", CAUSE_NONE, "NONE", "", "" },
+#define CAUSE(name, description, advice) { "qp_cause", CAUSE_##name, #name, description, advice },
 #include "stats/causes.def"
 };
 
@@ -84,6 +80,5 @@ void stats_describe(FILE *out)
 	schema_write_names(out, "opfn_outcome", outcomes, ARRAY_SIZE(outcomes));
 	schema_write_names(out, "drop_reason", drop_names, ARRAY_SIZE(drop_names));
 	for (size_t i = 0; i < ARRAY_SIZE(causes); i++)
-		schema_write_value(out, "qp_cause", i, causes[i].name, causes[i].description,
-				   causes[i].advice);
+		schema_write_value(out, &causes[i]);
 }

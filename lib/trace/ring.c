@@ -87,8 +87,8 @@ bool ring_next_chunk(struct ring_writer *writer, const struct record_file *file)
 		return false;
 	}
 
-	/* Readers must see the chunk claimed before they can see it change. */
-	atomic_store_explicit(&ring->head, chunk * TRACE_CHUNK, memory_order_release);
+	/* One byte claims the chunk and holds nothing. Readers must see it before any change. */
+	atomic_store_explicit(&ring->head, chunk * TRACE_CHUNK + 1, memory_order_release);
 	atomic_signal_fence(memory_order_seq_cst); /* x86 keeps stores in order */
 
 	struct trace_chunk *start =

@@ -4,12 +4,6 @@
 
 #include "trace/format.h"
 
-enum ring_kind {
-	RING_OPTIONAL,
-	RING_FLIGHT_RECORDER, /* apart, so that a flood of optional events cannot overwrite it */
-	RING_KINDS
-};
-
 struct ring_writer {
 	uint8_t *next; /* where the next record goes */
 	size_t room;   /* from there to the end of the chunk */

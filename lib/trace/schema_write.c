@@ -2,6 +2,12 @@
 /* Writes a schema: one declaration to a line, its columns separated by tabs. */
 #include "trace/schema.h"
 
+const char *const field_format_names[FORMAT_COUNT] = {
+	[FORMAT_HEX] = "hex",     [FORMAT_UNSIGNED] = "unsigned", [FORMAT_SIGNED] = "signed",
+	[FORMAT_NAMED] = "named", [FORMAT_TIME] = "time",         [FORMAT_TEXT] = "text",
+	[FORMAT_BYTES] = "bytes", [FORMAT_PACKET] = "packet",
+};
+
 void schema_write_type(FILE *out, const struct schema_type *type)
 {
 	fprintf(out, "type\t%s\t%s\t%s\n", type->name, type->level, type->description);
@@ -9,19 +15,21 @@ void schema_write_type(FILE *out, const struct schema_type *type)
 		const struct schema_field *field = &type->fields[i];
 
 		fprintf(out, "field\t%s\t%u\t%u\t%s\t%s\t%s\t%s\n", field->name, field->offset,
-			field->size, field->format, field->names, field->role, field->description);
+			field->size, field_format_names[field->format], field->names, field->role,
+			field->description);
 	}
 }
 
-void schema_write_value(FILE *out, const char *enumeration, uint32_t value, const char *name,
-			const char *description, const char *advice)
+void schema_write_value(FILE *out, const struct schema_value *value)
 {
-	fprintf(out, "value\t%s\t%u\t%s\t%s\t%s\n", enumeration, value, name, description, advice);
+	fprintf(out, "value\t%s\t%u\t%s\t%s\t%s\n", value->enumeration, value->number, value->name,
+		value->description, value->advice);
 }
 
 void schema_write_names(FILE *out, const char *enumeration, const char *const *names, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (names[i])
-			schema_write_value(out, enumeration, i, names[i], "", "");
+			schema_write_value(
+				out, &(struct schema_value){ enumeration, i, names[i], "", "" });
 }

@@ -12,23 +12,24 @@
 #define DEFAULT_RING_SIZE (8 * MIB)
 #define MIN_RING_SIZE (64 * KIB)
 #define MAX_RING_SIZE (4 * GIB)
-#define SEPARATORS ", \t\r\n"
 
-bool trace_globs_match(const char *globs, const struct schema_type *event)
+bool trace_globs_match(const char *globs, const char *name, bool in_full)
 {
-	bool by_name = strcmp(event->level, "by_name") == 0;
-
-	while (*(globs += strspn(globs, SEPARATORS))) {
-		int length = (int)strcspn(globs, SEPARATORS);
+	while (*(globs += strspn(globs, TRACE_GLOB_SEPARATORS))) {
+		int length = (int)strcspn(globs, TRACE_GLOB_SEPARATORS);
 		char glob[128];
 
 		snprintf(glob, sizeof(glob), "%.*s", length, globs);
-		if ((by_name ? strcasecmp(glob, event->name)
-			     : fnmatch(glob, event->name, FNM_CASEFOLD)) == 0)
+		if ((in_full ? strcasecmp(glob, name) : fnmatch(glob, name, FNM_CASEFOLD)) == 0)
 			return true;
 		globs += length;
 	}
 	return false;
+}
+
+bool trace_globs_enable(const char *globs, const struct schema_type *event)
+{
+	return trace_globs_match(globs, event->name, strcmp(event->level, "by_name") == 0);
 }
 
 /* "64K", "8m", "1GiB" or plain bytes. Zero if it is none of these. */

@@ -91,6 +91,7 @@ static void add_ring(struct ring_writer *writer, enum ring_kind kind)
 	writer->full = !ring_create(writer, &tracer.file, tracer.file_end, chunks);
 	if (writer->full)
 		return;
+	writer->ring->kind = kind;
 	tracer.file_end += ring_file_size(chunks);
 	atomic_fetch_add_explicit(&file_header()->ring_count, 1, memory_order_release);
 }
@@ -210,7 +211,7 @@ static int open_file(const char *directory, struct failure *failure)
 		return fail(failure, errno, "cannot map %s: %m", tracer.file.path);
 	for (int id = 0; id < TRACE_ID_COUNT; id++)
 		if (strcmp(trace_events[id].level, "always") == 0 ||
-		    trace_globs_match(tracer.settings.globs, &trace_events[id]))
+		    trace_globs_enable(tracer.settings.globs, &trace_events[id]))
 			trace_switches[id] = true;
 	return 0;
 }

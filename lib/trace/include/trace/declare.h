@@ -5,15 +5,15 @@
 #include "hfi1u/compiler.h"
 
 /* Each way to write a field, as: storage, C type, name, format, enumeration. */
-#define TRACE_FIELD_u32(name) NUMBER, uint32_t, name, "unsigned", ""
-#define TRACE_FIELD_u64(name) NUMBER, uint64_t, name, "unsigned", ""
-#define TRACE_FIELD_s32(name) NUMBER, int32_t, name, "signed", ""
-#define TRACE_FIELD_hex32(name) NUMBER, uint32_t, name, "hex", ""
-#define TRACE_FIELD_hex64(name) NUMBER, uint64_t, name, "hex", ""
-#define TRACE_FIELD_named(name, names) NUMBER, uint32_t, name, "named", #names
-#define TRACE_FIELD_text(name) TEXT, uint16_t, name, "text", ""
-#define TRACE_FIELD_bytes(name) BYTES, uint16_t, name, "bytes", ""
-#define TRACE_FIELD_packet(name) BYTES, uint16_t, name, "packet", ""
+#define TRACE_FIELD_u32(name) NUMBER, uint32_t, name, FORMAT_UNSIGNED, ""
+#define TRACE_FIELD_u64(name) NUMBER, uint64_t, name, FORMAT_UNSIGNED, ""
+#define TRACE_FIELD_s32(name) NUMBER, int32_t, name, FORMAT_SIGNED, ""
+#define TRACE_FIELD_hex32(name) NUMBER, uint32_t, name, FORMAT_HEX, ""
+#define TRACE_FIELD_hex64(name) NUMBER, uint64_t, name, FORMAT_HEX, ""
+#define TRACE_FIELD_named(name, names) NUMBER, uint32_t, name, FORMAT_NAMED, #names
+#define TRACE_FIELD_text(name) TEXT, uint16_t, name, FORMAT_TEXT, ""
+#define TRACE_FIELD_bytes(name) BYTES, uint16_t, name, FORMAT_BYTES, ""
+#define TRACE_FIELD_packet(name) BYTES, uint16_t, name, FORMAT_PACKET, ""
 
 /* Expands ACTION_STORAGE(event, type, name, format, names) for each field. */
 #define TRACE_FIELDS(action, event, ...) TRACE_EACH(TRACE_STEP, (action, event), __VA_ARGS__)

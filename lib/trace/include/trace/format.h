@@ -4,8 +4,8 @@
  *
  * A ring has one writer, and readers that it never waits for. `head` counts bytes and never wraps.
  * The writer fills a record and then moves head past it, so all before head is whole. It moves head
- * into a chunk before it overwrites that chunk's last lap, so a reader that copies a chunk and then
- * finds head less than a lap further on has a good copy.
+ * a byte into a chunk before it overwrites that chunk's last lap, so a reader that copies a chunk
+ * and then finds head less than a lap further on has a good copy.
  */
 #pragma once
 
@@ -32,12 +32,19 @@ struct trace_header {
 	_Atomic uint64_t lost; /* events of threads for which no ring could be made */
 };
 
+enum ring_kind {
+	RING_OPTIONAL,
+	RING_FLIGHT_RECORDER, /* apart, so that a flood of optional events cannot overwrite it */
+	RING_KINDS
+};
+
 /* A page of its own, followed by the chunks, and those by the next ring. */
 struct trace_ring {
 	_Atomic uint64_t head;
 	_Atomic uint64_t discarded; /* events that found no room */
 	uint64_t chunk_count;
-	uint64_t chunk_size;
+	uint32_t chunk_size;
+	uint32_t kind;
 	/* Renewed in turn, the count last, so that one is always whole. */
 	_Atomic uint64_t anchor_count;
 	struct trace_anchor anchors[2];
@@ -63,5 +70,10 @@ _Static_assert(sizeof(struct trace_header) == 200 && sizeof(struct trace_ring) =
 extern const struct schema_type trace_events[];
 void trace_describe(FILE *out);
 
-/* Whether any of the comma-separated @globs selects the event. Case and blanks do not matter. */
-bool trace_globs_match(const char *globs, const struct schema_type *event);
+#define TRACE_GLOB_SEPARATORS ", \t\r\n"
+
+/* Whether any of @globs matches @name, or with @in_full spells it out. Case does not matter. */
+bool trace_globs_match(const char *globs, const char *name, bool in_full);
+
+/* The same, by the event's own rule: one that records users' data must be spelt out. */
+bool trace_globs_enable(const char *globs, const struct schema_type *event);

@@ -23,13 +23,13 @@ struct record_header {
 	char magic[8];
 	uint32_t version;
 	uint32_t pid;
-	char process[16];
+	char process[48];
 	uint64_t started;
-	uint64_t ended; /* zero until the daemon has seen the writer gone */
+	uint64_t ended; /* when another process first saw that the writer had gone, or zero */
 	uint64_t schema_offset;
 	uint64_t schema_size;
 	uint64_t body_offset;
-	uint8_t reserved[56];
+	uint8_t reserved[24];
 };
 
 _Static_assert(sizeof(struct record_header) == 128, "the format is fixed");
