@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The flows and expected RcvArray entries of one receive context, and the queue of those who wait
+ * for them. The caller serializes a pool and all the QPs that use it.
+ */
+#pragma once
+
+#include "bus/bus.h"
+#include "chip/layout.h"
+#include "hfi1u/list.h"
+#include "hfi1u/regs/receive.h"
+
+struct tid_entry_set {
+	uint64_t words[LANE_EXPECTED_ENTRIES / 64];
+};
+
+struct tid_pool {
+	struct bus_channel *channel;
+	uint32_t lane;
+	uint32_t free_flows; /* a bit for each */
+	uint32_t free_entry_count;
+	struct tid_entry_set free_entries;
+	struct list holders; /* receivers that have a flow */
+	struct list waiters; /* receivers that want one, in order of asking */
+	uint32_t generation; /* the first of the next receiver */
+};
+
+/*
+ * Takes over the lane's flows and its first @entries expected entries. @seed should differ from
+ * that of the lane's last owner, whose packets may still be on their way.
+ */
+void tid_pool_init(struct tid_pool *pool, struct bus_channel *channel, uint32_t lane,
+		   uint32_t entries, uint32_t seed);
+
+/*
+ * Call after withdrawing a key. On return the adapter no longer writes to memory that it named, and
+ * each QP that was receiving there has been woken with a failure in its outcome.
+ */
+void tid_pool_revoke(struct tid_pool *pool);

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Allocates a lane's flows and expected RcvArray entries, and writes their registers. */
+#include "flow_psn.h"
+#include "resources.h"
+
+static_assert(LANE_EXPECTED_ENTRIES % 64 == 0, "an entry set is whole words");
+
+/*
+ * As Linux sets a flow (tid_rdma.c:kern_set_hw_flow). After a sequence error payloads are still
+ * placed, and each packet gets a header. One of another generation gets only its header.
+ */
+#define FLOW_CONTROL                                                            \
+	(RCV_TID_FLOW_CTRL_FLOW_VALID | RCV_TID_FLOW_CTRL_KEEP_AFTER_SEQ_ERR |  \
+	 RCV_TID_FLOW_CTRL_KEEP_ON_GEN_ERR | RCV_TID_FLOW_STATUS_SEQ_MISMATCH | \
+	 RCV_TID_FLOW_STATUS_GEN_MISMATCH)
+
+/* 2^20 over the golden ratio: its multiples stay as far apart as any can. */
+#define GENERATION_STRIDE 648055
+
+static void write_entry(struct tid_pool *pool, uint32_t entry, uint64_t value)
+{
+	uint32_t first = pool->lane * LANE_RCV_ARRAY_ENTRIES + LANE_EAGER_ENTRIES;
+
+	bus_write(pool->channel, RCV_ARRAY(first + entry), RCV_ARRAY_RT_WRITE_ENABLE | value);
+}
+
+void tid_pool_init(struct tid_pool *pool, struct bus_channel *channel, uint32_t lane,
+		   uint32_t entries, uint32_t seed)
+{
+	*pool = (struct tid_pool){
+		.channel = channel,
+		.lane = lane,
+		.free_entry_count = entries,
+		.generation = seed % GENERATION_RESERVED,
+	};
+	list_init(&pool->holders);
+	list_init(&pool->waiters);
+	for (uint32_t entry = 0; entry < entries; entry++)
+		pool->free_entries.words[entry / 64] |= BIT(entry % 64);
+	for (uint32_t flow = 0; flow < RXE_NUM_TID_FLOWS; flow++)
+		tid_pool_return_flow(pool, flow);
+}
+
+uint32_t tid_pool_new_generation(struct tid_pool *pool)
+{
+	uint32_t generation = pool->generation;
+
+	pool->generation = (generation + GENERATION_STRIDE) % GENERATION_RESERVED;
+	return generation;
+}
+
+uint32_t tid_pool_take_flow(struct tid_pool *pool)
+{
+	uint32_t flow = __builtin_ctz(pool->free_flows);
+
+	pool->free_flows &= ~BIT(flow);
+	return flow;
+}
+
+void tid_pool_return_flow(struct tid_pool *pool, uint32_t flow)
+{
+	bus_write(pool->channel, RCV_TID_FLOW_TABLE(pool->lane, flow),
+		  FLOW_CONTROL | flow_psn(GENERATION_RESERVED, 0));
+	pool->free_flows |= BIT(flow);
+}
+
+void tid_pool_start_generation(struct tid_pool *pool, uint32_t flow, uint32_t generation)
+{
+	bus_write(pool->channel, RCV_TID_FLOW_TABLE(pool->lane, flow),
+		  FLOW_CONTROL | RCV_TID_FLOW_CTRL_HDR_SUPP_EN | flow_psn(generation, 0));
+}
+
+uint32_t tid_pool_read_flow(struct tid_pool *pool, uint32_t flow)
+{
+	return field_get(RCV_TID_FLOW_PSN,
+			 bus_read(pool->channel, RCV_TID_FLOW_TABLE(pool->lane, flow)));
+}
+
+void tid_pool_flush(struct tid_pool *pool)
+{
+	tid_pool_read_flow(pool, 0);
+}
+
+static uint32_t take_entry(struct tid_pool *pool, struct tid_entry_set *held)
+{
+	uint32_t word = 0;
+	uint32_t bit;
+
+	while (!pool->free_entries.words[word])
+		word++;
+	bit = __builtin_ctzll(pool->free_entries.words[word]);
+	pool->free_entries.words[word] &= ~BIT(bit);
+	pool->free_entry_count--;
+	held->words[word] |= BIT(bit);
+	return word * 64 + bit;
+}
+
+uint32_t tid_pool_open_entry(struct tid_pool *pool, struct tid_entry_set *held, uint64_t iova,
+			     uint32_t bytes)
+{
+	uint32_t entry = take_entry(pool, held);
+
+	write_entry(pool, entry,
+		    field_put(RCV_ARRAY_RT_ADDR, iova / RCV_ARRAY_PAGE_SIZE) |
+			    field_put(RCV_ARRAY_RT_BUF_SIZE, RCV_SIZE_CODE(bytes)));
+	return field_put(TID_ENTRY_INDEX, entry / 2) | field_put(TID_ENTRY_CTRL, 1 + entry % 2) |
+	       field_put(TID_ENTRY_PAGES, bytes / TID_PAGE_SIZE);
+}
+
+void tid_pool_close_entry(struct tid_pool *pool, uint32_t tid_entry)
+{
+	uint32_t pair = field_get(TID_ENTRY_INDEX, tid_entry);
+
+	write_entry(pool, 2 * pair + field_get(TID_ENTRY_CTRL, tid_entry) - 1, 0);
+}
+
+void tid_pool_return_entries(struct tid_pool *pool, struct tid_entry_set *held)
+{
+	for (size_t word = 0; word < ARRAY_SIZE(held->words); word++) {
+		pool->free_entry_count += __builtin_popcountll(held->words[word]);
+		pool->free_entries.words[word] |= held->words[word];
+		held->words[word] = 0;
+	}
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The life of a QP's TID state, and the dispatch of packets and timeouts to its two sides. */
+#include "requester.h"
+#include "responder.h"
+
+#include <stdlib.h>
+
+void tid_qp_init(struct tid_qp *qp, struct tid_pool *pool, const struct tid_host *host,
+		 struct qp_stats *stats)
+{
+	*qp = (struct tid_qp){ .host = host, .pool = pool, .stats = stats };
+}
+
+void tid_qp_reset(struct tid_qp *qp)
+{
+	if (qp->requester)
+		tid_receiver_stop(&qp->requester->reader.receiver);
+	if (qp->responder)
+		tid_receiver_stop(&qp->responder->writes.receiver);
+	free(qp->requester);
+	free(qp->responder);
+	tid_qp_init(qp, qp->pool, qp->host, qp->stats);
+}
+
+void tid_fail(struct tid_qp *qp, enum tid_failure failure, enum nak_code nak, uint32_t psn)
+{
+	if (!qp->outcome.failure)
+		qp->outcome = (struct tid_outcome){ qp->outcome.completed, failure, nak, psn };
+}
+
+void tid_deny_access(struct tid_qp *qp, const struct tid_span *span, uint32_t psn)
+{
+	if (span->use == TID_LOCAL_SOURCE || span->use == TID_LOCAL_SINK)
+		tid_fail(qp, TID_LOCAL_ACCESS_DENIED, 0, psn);
+	else
+		tid_fail(qp, TID_REQUEST_REFUSED, NAK_REMOTE_ACCESS, psn);
+}
+
+void tid_header_init(struct tid_header *header, const struct tid_qp *qp, uint8_t opcode,
+		     uint32_t sequence, uint32_t length)
+{
+	*header = (struct tid_header){
+		.lrh = qp->path.lrh,
+		.bth = { .opcode = opcode,
+			 .pkey = qp->path.pkey,
+			 .destination = htobe32(qp->peer.kdeth_qpn),
+			 .sequence = htobe32(sequence) },
+		.tid.kdeth = { .placement = htole32(field_put(KDETH_VERSION, TID_KDETH_VERSION)),
+			       .key = htole32(qp->peer.jkey) },
+		.tid.verbs_qpn = htobe32(qp->path.remote_qpn),
+	};
+	tid_header_set_payload(header, length);
+}
+
+static void receive_control(struct tid_qp *qp, const struct tid_packet *packet, uint64_t now)
+{
+	const struct bth *bth = &packet->header->bth;
+
+	if (bth->opcode == OPCODE_TID_RDMA_WRITE_RESP && qp->run == TID_RUN_WRITES)
+		tid_writer_receive_response(qp->requester, packet, now);
+	else if (bth->opcode == OPCODE_TID_RDMA_ACK && qp->run == TID_RUN_WRITES)
+		tid_writer_receive_ack(qp->requester, packet, now);
+	else if (bth->opcode == OPCODE_TID_RDMA_RESYNC && qp->responder)
+		tid_write_responder_receive_resync(qp->responder, bth_psn(bth), now);
+}
+
+void tid_receive(struct tid_qp *qp, const struct tid_packet *packet, uint64_t now)
+{
+	if (qp->outcome.failure)
+		return;
+	switch (packet->header->bth.opcode) {
+	case OPCODE_TID_RDMA_WRITE_DATA:
+	case OPCODE_TID_RDMA_WRITE_DATA_LAST:
+		if (qp->responder)
+			tid_write_responder_receive_data(qp->responder, packet, now);
+		break;
+	case OPCODE_TID_RDMA_READ_RESP:
+		if (qp->requester)
+			tid_reader_receive(qp->requester, packet, now);
+		break;
+	default:
+		if (tid_packet_is_eager(packet))
+			receive_control(qp, packet, now);
+	}
+}
+
+uint64_t tid_deadline(const struct tid_qp *qp)
+{
+	uint64_t deadline = NEVER;
+
+	if (qp->requester)
+		deadline = MIN(qp->requester->deadline, qp->requester->resume_time);
+	if (qp->responder) {
+		deadline = MIN(deadline, qp->responder->writes.rnr_deadline);
+		deadline = MIN(deadline, qp->responder->writes.resource_deadline);
+	}
+	return deadline;
+}
+
+void tid_expire(struct tid_qp *qp, uint64_t now)
+{
+	if (qp->requester)
+		tid_requester_expire(qp->requester, now);
+	if (qp->responder)
+		tid_write_responder_expire(qp->responder, now);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the requester and the responder share: headers, sizes, time and failing. */
+#pragma once
+
+#include "hfi1u/clock.h"
+#include "tid/tid.h"
+
+/* Segments that we grant at a time, as Linux does. */
+#define TID_WRITE_WINDOW 4
+#define TID_READ_WINDOW 6
+/* Write requests outstanding (tid_rdma.h:HFI1_TID_RDMA_WRITE_CNT). */
+#define TID_MAX_REQUESTS 8
+
+static inline uint32_t tid_packets(const struct tid_qp *qp, uint32_t length)
+{
+	return div_round_up(length, qp->path.mtu);
+}
+
+static inline uint32_t tid_segments(uint32_t length)
+{
+	return div_round_up(length, TID_SEGMENT_BYTES);
+}
+
+static inline uint64_t tid_timeout_duration(uint8_t timeout)
+{
+	return 4096ULL << timeout;
+}
+
+static inline uint32_t tid_entry_bytes(uint32_t entry)
+{
+	return field_get(TID_ENTRY_PAGES, entry) * TID_PAGE_SIZE;
+}
+
+/* Whether it arrived intact, with any payload where we can read it. */
+static inline bool tid_packet_is_eager(const struct tid_packet *packet)
+{
+	return (packet->rhf & (RHF_ERROR | RHF_RCV_TYPE)) ==
+	       field_put(RHF_RCV_TYPE, RHF_RCV_TYPE_EAGER);
+}
+
+static inline void tid_header_set_payload(struct tid_header *header, uint32_t length)
+{
+	header->lrh.length = htobe16((sizeof(*header) + length + WIRE_ICRC_BYTES) / 4);
+}
+
+static inline __be32 tid_ack_aeth(uint32_t msn)
+{
+	return htobe32(aeth_make(AETH_ACK, AETH_NO_CREDITS, msn));
+}
+
+/* A header addressed to the peer's eager buffers, with @length bytes to follow. */
+void tid_header_init(struct tid_header *header, const struct tid_qp *qp, uint8_t opcode,
+		     uint32_t sequence, uint32_t length);
+
+/* The first failure stands, and nothing is sent or accepted after it. */
+void tid_fail(struct tid_qp *qp, enum tid_failure failure, enum nak_code nak, uint32_t psn);
+/* Fails whichever side @span belongs to. */
+void tid_deny_access(struct tid_qp *qp, const struct tid_span *span, uint32_t psn);
+
+uint64_t tid_opfn_operand(const struct tid_qp *qp);
+void tid_opfn_accept(struct tid_qp *qp, uint64_t parameters);
+/* The timeout that an end advertises, which is never infinite. */
+uint8_t tid_opfn_timeout(uint8_t timeout);

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The responder of TID RDMA READ: a set of segments, sent in the order of their PSNs. */
+#include "events.h"
+#include "responder.h"
+
+#define NO_SLOT RESPONDER_READS
+
+static uint32_t find_oldest(const struct tid_read_responder *reads)
+{
+	uint32_t oldest = NO_SLOT;
+
+	for (uint32_t rest = reads->pending; rest; rest &= rest - 1) {
+		uint32_t slot = __builtin_ctz(rest);
+
+		if (oldest == NO_SLOT ||
+		    psn_distance(reads->segments[slot].psn, reads->segments[oldest].psn) < 0)
+			oldest = slot;
+	}
+	return oldest;
+}
+
+/*
+ * A repeat takes the place of its original. When there are more than a requester may have
+ * outstanding, the oldest is a repeat of one that it has already completed.
+ */
+static uint32_t choose_slot(const struct tid_read_responder *reads, uint32_t psn)
+{
+	uint32_t free_slot = __builtin_ctz(~reads->pending);
+
+	for (uint32_t rest = reads->pending; rest; rest &= rest - 1)
+		if (reads->segments[__builtin_ctz(rest)].psn == psn)
+			return __builtin_ctz(rest);
+	return free_slot != NO_SLOT ? free_slot : find_oldest(reads);
+}
+
+bool tid_read_responder_accept(struct tid_responder *responder, const struct tid_span *span,
+			       const struct tid_packet *packet)
+{
+	const struct tid_extension *request = &packet->header->tid;
+	struct tid_read_responder *reads = &responder->reads;
+	struct tid_segment segment = {
+		.span = *span,
+		.psn = bth_psn(&packet->header->bth),
+		.opcode = OPCODE_TID_RDMA_READ_RESP,
+		.last_opcode = OPCODE_TID_RDMA_READ_RESP,
+	};
+	uint32_t slot = choose_slot(reads, segment.psn);
+
+	if (!tid_segment_accept(responder->qp, &segment, packet, request->read_request.flow_psn,
+				request->read_request.flow_qpn))
+		return false;
+	reads->segments[slot] = segment;
+	reads->pending |= BIT(slot);
+	note_read_request(responder, &segment);
+	return true;
+}
+
+static struct tid_segment *next_segment(struct tid_read_responder *reads, uint32_t before_psn)
+{
+	uint32_t slot = find_oldest(reads);
+
+	if (slot == NO_SLOT || psn_distance(reads->segments[slot].psn, before_psn) >= 0)
+		return NULL;
+	return &reads->segments[slot];
+}
+
+bool tid_read_responder_send(struct tid_responder *responder, uint32_t before_psn, uint32_t msn)
+{
+	struct tid_read_responder *reads = &responder->reads;
+	struct tid_segment *segment = next_segment(reads, before_psn);
+
+	if (!segment)
+		return false;
+	if (!tid_segment_send(responder->qp, segment, msn)) {
+		tid_deny_access(responder->qp, &segment->span, segment->psn);
+		return true;
+	}
+	if (segment->sent == segment->packets)
+		reads->pending &= ~BIT(segment - reads->segments);
+	return next_segment(reads, before_psn);
+}

@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Grants segments from a lane's pool, in fair turns, and checks the sequence of their packets. */
+#include "receiver.h"
+
+#include "qp.h"
+#include "resources.h"
+#include "views.h"
+
+/* Segments that a receiver may be granted in one turn while others wait. */
+#define TURN_GRANTS 4
+/* A sender that goes back to within this many packets of a gap has restarted for it. */
+#define RESTART_SLACK 4
+
+void tid_receiver_init(struct tid_receiver *receiver, struct tid_qp *qp)
+{
+	receiver->qp = qp;
+	list_init(&receiver->link);
+	receiver->generation = tid_pool_new_generation(qp->pool);
+	receiver->last_good = resync_psn(receiver->generation);
+	receiver->last_good_before_generation = receiver->last_good;
+}
+
+static bool can_start(const struct tid_pool *pool, uint32_t entries)
+{
+	return pool->free_flows && tid_pool_has(pool, entries);
+}
+
+static void wake_first_waiter(struct tid_pool *pool)
+{
+	struct tid_receiver *first;
+
+	if (list_is_empty(&pool->waiters))
+		return;
+	first = list_first(&pool->waiters, struct tid_receiver, link);
+	if (can_start(pool, first->entries_wanted))
+		first->qp->host->wake(first->qp);
+}
+
+static bool take_flow(struct tid_receiver *receiver, uint32_t entries)
+{
+	struct tid_pool *pool = receiver->qp->pool;
+	bool is_first = list_is_empty(&pool->waiters) || pool->waiters.next == &receiver->link;
+
+	if (!is_first || !can_start(pool, entries)) {
+		receiver->entries_wanted = entries;
+		if (!list_is_linked(&receiver->link)) {
+			list_append(&pool->waiters, &receiver->link);
+			receiver->qp->stats->tid_waits++;
+		}
+		return false;
+	}
+	list_remove(&receiver->link);
+	list_append(&pool->holders, &receiver->link);
+	receiver->flow = tid_pool_take_flow(pool);
+	receiver->turn = 0;
+	tid_pool_start_generation(pool, receiver->flow, receiver->generation);
+	wake_first_waiter(pool);
+	return true;
+}
+
+static void end_generation(struct tid_receiver *receiver)
+{
+	receiver->generation = generation_next(receiver->generation);
+	receiver->last_good_before_generation = receiver->last_good;
+	receiver->granted = 0;
+	receiver->arrived = 0;
+	receiver->software_checks = false;
+	receiver->gap_reported = false;
+}
+
+static void release_flow(struct tid_receiver *receiver)
+{
+	struct tid_pool *pool = receiver->qp->pool;
+
+	tid_pool_return_flow(pool, receiver->flow);
+	tid_pool_return_entries(pool, &receiver->held);
+	list_remove(&receiver->link);
+	end_generation(receiver);
+	wake_first_waiter(pool);
+}
+
+/* A holder never waits for the pool: it lets its grants run out, and so gives back all it has. */
+static bool may_continue(const struct tid_receiver *receiver, uint32_t entries, uint32_t packets)
+{
+	const struct tid_pool *pool = receiver->qp->pool;
+
+	return receiver->granted + packets <= GENERATION_PACKETS && tid_pool_has(pool, entries) &&
+	       (list_is_empty(&pool->waiters) || receiver->turn < TURN_GRANTS);
+}
+
+/* An entry covers a power of two of pages. Returns 0 if the fragments are not whole pages. */
+static uint32_t entries_needed(const struct fragment *fragments, uint32_t count)
+{
+	uint32_t entries = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		if ((fragments[i].iova | fragments[i].length) % TID_PAGE_SIZE)
+			return 0;
+		entries += __builtin_popcount(fragments[i].length);
+	}
+	return entries;
+}
+
+/* Largest first, so that only a fragment's last entry can be shorter than a packet. */
+static void open_fragment(struct tid_receiver *receiver, struct tid_grant *grant,
+			  const struct fragment *fragment)
+{
+	for (uint32_t offset = 0; offset < fragment->length;) {
+		uint32_t bytes = 1U << (31 - __builtin_clz(fragment->length - offset));
+
+		grant->entries[grant->entry_count++] = tid_pool_open_entry(
+			receiver->qp->pool, &receiver->held, fragment->iova + offset, bytes);
+		offset += bytes;
+	}
+}
+
+enum tid_grant_result tid_receiver_grant(struct tid_receiver *receiver, const struct tid_span *span,
+					 uint32_t psn)
+{
+	struct tid_qp *qp = receiver->qp;
+	struct fragment fragments[TID_MAX_FRAGMENTS];
+	uint32_t count = qp->host->map(qp, span, fragments);
+	uint32_t entries = entries_needed(fragments, count);
+	uint32_t packets = tid_packets(qp, span->length);
+	struct tid_grant *grant;
+
+	if (!entries)
+		return GRANT_DENIED;
+	if (tid_receiver_pending(receiver) ? !may_continue(receiver, entries, packets)
+					   : !take_flow(receiver, entries))
+		return GRANT_DEFERRED;
+
+	grant = tid_receiver_grant_at(receiver, receiver->newest++);
+	grant->span = *span;
+	grant->psn = psn;
+	grant->first = receiver->granted;
+	grant->end = receiver->granted += packets;
+	grant->entry_count = 0;
+	for (uint32_t i = 0; i < count; i++)
+		open_fragment(receiver, grant, &fragments[i]);
+	receiver->turn++;
+	trace_flow(hfi1_tid_flow_alloc, qp, view_grant(receiver, grant));
+	trace_entries(hfi1_tid_entry_alloc, qp, grant);
+	return GRANT_MADE;
+}
+
+uint32_t tid_receiver_find(struct tid_receiver *receiver, uint32_t psn)
+{
+	uint32_t index = receiver->oldest;
+
+	while (index != receiver->newest &&
+	       psn_distance(tid_receiver_grant_at(receiver, index)->psn, psn) < 0)
+		index++;
+	return index;
+}
+
+static void close_oldest(struct tid_receiver *receiver)
+{
+	const struct tid_grant *grant = tid_receiver_grant_at(receiver, receiver->oldest++);
+
+	for (uint32_t i = 0; i < grant->entry_count; i++)
+		tid_pool_close_entry(receiver->qp->pool, grant->entries[i]);
+	if (!tid_receiver_pending(receiver))
+		release_flow(receiver);
+}
+
+const struct tid_grant *tid_receiver_whole(struct tid_receiver *receiver)
+{
+	if (!tid_receiver_pending(receiver) ||
+	    receiver->arrived < tid_receiver_oldest(receiver)->end)
+		return NULL;
+	return tid_receiver_oldest(receiver);
+}
+
+void tid_receiver_finish(struct tid_receiver *receiver)
+{
+	struct tid_qp *qp = receiver->qp;
+	uint32_t length = tid_receiver_oldest(receiver)->span.length;
+
+	qp->stats->tid_packets_received += tid_packets(qp, length);
+	qp->stats->tid_bytes_received += length;
+	close_oldest(receiver);
+}
+
+void tid_receiver_stop(struct tid_receiver *receiver)
+{
+	struct tid_pool *pool = receiver->qp->pool;
+
+	if (tid_receiver_pending(receiver)) {
+		while (tid_receiver_pending(receiver))
+			close_oldest(receiver);
+		tid_pool_flush(pool);
+	} else if (tid_receiver_is_waiting(receiver)) {
+		list_remove(&receiver->link);
+		wake_first_waiter(pool);
+	}
+}
+
+static const struct tid_grant *find_withdrawn(struct tid_receiver *receiver)
+{
+	struct fragment fragments[TID_MAX_FRAGMENTS];
+
+	for (uint32_t index = receiver->oldest; index != receiver->newest; index++) {
+		const struct tid_grant *grant = tid_receiver_grant_at(receiver, index);
+
+		if (!receiver->qp->host->map(receiver->qp, &grant->span, fragments))
+			return grant;
+	}
+	return NULL;
+}
+
+void tid_pool_revoke(struct tid_pool *pool)
+{
+	list_for_each_safe(link, &pool->holders) {
+		struct tid_receiver *receiver = container_of(link, struct tid_receiver, link);
+		const struct tid_grant *grant = find_withdrawn(receiver);
+
+		if (!grant)
+			continue;
+		tid_deny_access(receiver->qp, &grant->span, grant->psn);
+		tid_receiver_stop(receiver);
+		receiver->qp->host->wake(receiver->qp);
+	}
+	/* Entries that were closed in the ordinary way may still be on their way to the adapter. */
+	tid_pool_flush(pool);
+}
+
+static bool advance(struct tid_receiver *receiver, uint32_t sequence)
+{
+	if (sequence <= receiver->arrived || sequence > receiver->granted)
+		return false;
+	receiver->arrived = sequence;
+	receiver->last_good = flow_psn(receiver->generation, sequence - 1);
+	receiver->gap_reported = false;
+	return true;
+}
+
+bool tid_receiver_catch_up(struct tid_receiver *receiver)
+{
+	if (!tid_receiver_pending(receiver) || receiver->software_checks)
+		return false;
+	return advance(receiver,
+		       flow_sequence(tid_pool_read_flow(receiver->qp->pool, receiver->flow)));
+}
+
+/*
+ * One report for each gap, or the packets already in flight would each cause a restart. But if the
+ * sender has restarted and the gap is still there, waiting for its timer would cost far more.
+ */
+static bool should_report_gap(struct tid_receiver *receiver, uint32_t sequence)
+{
+	bool report;
+
+	if (sequence < receiver->last_seen && sequence <= receiver->arrived + RESTART_SLACK)
+		receiver->gap_reported = false;
+	receiver->last_seen = sequence;
+	report = sequence > receiver->arrived && !receiver->gap_reported;
+	receiver->gap_reported |= report;
+	return report;
+}
+
+/*
+ * From the first sequence error to the end of the generation, we count the packets ourselves
+ * (tid_rdma.c:hfi1_handle_kdeth_eflags).
+ */
+static COLD struct tid_arrival check_in_software(struct tid_receiver *receiver, uint32_t sequence,
+						 bool placed)
+{
+	bool advanced = tid_receiver_catch_up(receiver);
+
+	receiver->software_checks = true;
+	if (placed && sequence == receiver->arrived)
+		advanced |= advance(receiver, sequence + 1);
+	return (struct tid_arrival){ advanced, should_report_gap(receiver, sequence) };
+}
+
+static bool is_for_current_flow(const struct tid_receiver *receiver,
+				const struct tid_packet *packet)
+{
+	const struct bth *bth = &packet->header->bth;
+
+	return tid_receiver_pending(receiver) &&
+	       field_get(RHF_RCV_TYPE, packet->rhf) == RHF_RCV_TYPE_EXPECTED &&
+	       bth_qpn(bth) == tid_receiver_qpn(receiver) &&
+	       flow_generation(bth_psn(bth)) == receiver->generation &&
+	       flow_sequence(bth_psn(bth)) < receiver->granted;
+}
+
+struct tid_arrival tid_receiver_arrive(struct tid_receiver *receiver,
+				       const struct tid_packet *packet)
+{
+	uint32_t sequence = flow_sequence(bth_psn(&packet->header->bth));
+
+	if (unlikely(!is_for_current_flow(receiver, packet)))
+		return (struct tid_arrival){ 0 };
+	/* The adapter flags every packet after a missing one, so this vouches for all before it. */
+	if (likely(!(packet->rhf & RHF_ERROR)))
+		return (struct tid_arrival){ .advanced = advance(receiver, sequence + 1) };
+	if (field_get(RHF_RCV_TYPE_ERR, packet->rhf) != RHF_RTE_EXPECTED_FLOW_SEQ_ERR)
+		return (struct tid_arrival){ 0 };
+	return check_in_software(receiver, sequence, !(packet->rhf & RHF_TID_ERR));
+}
+
+void tid_receiver_renumber(struct tid_receiver *receiver)
+{
+	uint32_t arrived = receiver->arrived;
+
+	end_generation(receiver);
+	for (uint32_t index = receiver->oldest; index != receiver->newest; index++) {
+		struct tid_grant *grant = tid_receiver_grant_at(receiver, index);
+
+		grant->first = receiver->granted;
+		grant->end -= arrived;
+		receiver->granted = grant->end;
+	}
+	tid_pool_start_generation(receiver->qp->pool, receiver->flow, receiver->generation);
+}

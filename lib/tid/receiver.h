@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The end that data flows to: the responder of a write, or the requester of a read. It grants
+ * segments, each a range of flow PSNs and a list of RcvArray entries, and follows their arrival.
+ *
+ * A receiver holds a flow exactly while it has grants pending, and starts a new generation each
+ * time that it takes one. The adapter places any packet of the current generation, in sequence or
+ * not, so an entry is closed when its segment ends but is not reused until the generation has
+ * ended too. A late packet therefore meets a closed entry or a wrong generation, and lands nowhere.
+ */
+#pragma once
+
+#include "flow_psn.h"
+#include "tid/tid.h"
+
+#define RECEIVER_GRANTS 8
+
+struct tid_grant {
+	struct tid_span span;
+	uint32_t psn;   /* in the QP's sequence */
+	uint32_t first; /* sequence numbers on the flow */
+	uint32_t end;
+	uint32_t entry_count;
+	uint32_t entries[TID_SEGMENT_PAGES];
+};
+
+struct tid_receiver {
+	struct tid_qp *qp;
+	struct list link; /* among the pool's holders or waiters */
+	uint32_t entries_wanted;
+
+	uint32_t flow;
+	uint32_t generation; /* in use, or the next to be */
+	uint32_t turn;       /* grants since it took the flow */
+	uint32_t granted;    /* the sequence number after the last grant */
+	uint32_t arrived;    /* every sequence number before this one has */
+	uint32_t last_good;  /* the flow PSN of the last packet to arrive in sequence */
+	uint32_t last_good_before_generation;
+
+	bool software_checks; /* the adapter saw a sequence error, and has stopped counting */
+	bool gap_reported;
+	uint32_t last_seen;
+
+	struct tid_entry_set held;
+	uint32_t oldest; /* grants are pending from here up to @newest */
+	uint32_t newest;
+	struct tid_grant grants[RECEIVER_GRANTS];
+};
+
+enum tid_grant_result {
+	GRANT_MADE,
+	GRANT_DEFERRED, /* ask again when the pending grants have ended, or when woken */
+	GRANT_DENIED,   /* the memory cannot be used */
+};
+
+struct tid_arrival {
+	bool advanced;
+	bool gap; /* the sender should go back to tid_receiver_expected() */
+};
+
+static inline uint32_t tid_receiver_pending(const struct tid_receiver *receiver)
+{
+	return receiver->newest - receiver->oldest;
+}
+
+static inline bool tid_receiver_is_waiting(const struct tid_receiver *receiver)
+{
+	return !tid_receiver_pending(receiver) && list_is_linked(&receiver->link);
+}
+
+static inline struct tid_grant *tid_receiver_grant_at(struct tid_receiver *receiver, uint32_t index)
+{
+	return &receiver->grants[index % RECEIVER_GRANTS];
+}
+
+static inline struct tid_grant *tid_receiver_oldest(struct tid_receiver *receiver)
+{
+	return tid_receiver_grant_at(receiver, receiver->oldest);
+}
+
+static inline uint32_t tid_receiver_expected(const struct tid_receiver *receiver)
+{
+	return flow_psn(receiver->generation, receiver->arrived);
+}
+
+/* Where the sender is to address its data. */
+static inline uint32_t tid_receiver_qpn(const struct tid_receiver *receiver)
+{
+	return field_put(KDETH_QPN_PREFIX, CHIP_KDETH_PREFIX) |
+	       field_put(KDETH_QPN_FLOW, receiver->flow) |
+	       field_put(KDETH_QPN_CONTEXT, receiver->qp->pool->lane);
+}
+
+void tid_receiver_init(struct tid_receiver *receiver, struct tid_qp *qp);
+/* Drops its grants and its place in the queue. The adapter has seen that on return. */
+void tid_receiver_stop(struct tid_receiver *receiver);
+
+/* Opens @span, at most a segment of whole pages, to the peer. */
+enum tid_grant_result tid_receiver_grant(struct tid_receiver *receiver, const struct tid_span *span,
+					 uint32_t psn);
+/* The index of the first pending grant at or after @psn; @newest if there is none. */
+uint32_t tid_receiver_find(struct tid_receiver *receiver, uint32_t psn);
+
+struct tid_arrival tid_receiver_arrive(struct tid_receiver *receiver,
+				       const struct tid_packet *packet);
+/* Asks the adapter about packets that left no header. Returns whether there were any. */
+bool tid_receiver_catch_up(struct tid_receiver *receiver);
+/* The oldest grant, if all of it has arrived. */
+const struct tid_grant *tid_receiver_whole(struct tid_receiver *receiver);
+/* Closes that grant. */
+void tid_receiver_finish(struct tid_receiver *receiver);
+
+/* Moves to the next generation, numbering from zero the packets that are still to come. */
+void tid_receiver_renumber(struct tid_receiver *receiver);

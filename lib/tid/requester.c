@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes work requests into runs, negotiates before the first, and decides when to retry. */
+#include "requester.h"
+
+#include "events.h"
+#include "trace/trace.h"
+
+#include <stdlib.h>
+
+bool tid_is_eligible(const struct tid_qp *qp, const struct tid_work *work)
+{
+	if (!qp->path.enabled || qp->peer.negotiation == TID_DECLINED)
+		return false;
+	if (work->length < TID_SEGMENT_BYTES || work->length % TID_PAGE_SIZE)
+		return false;
+	return work->is_read ? qp->path.max_reads : work->remote_address % TID_PAGE_SIZE == 0;
+}
+
+static COLD bool create_requester(struct tid_qp *qp)
+{
+	struct tid_requester *requester = calloc(1, sizeof(*requester));
+
+	if (!requester)
+		return false;
+	requester->qp = qp;
+	requester->deadline = NEVER;
+	requester->resume_time = NEVER;
+	tid_receiver_init(&requester->reader.receiver, qp);
+	qp->requester = requester;
+	return true;
+}
+
+static void start_run(struct tid_requester *requester, enum tid_run run, uint32_t psn)
+{
+	requester->qp->run = run;
+	requester->first_psn = psn;
+	requester->end_psn = psn;
+	requester->retries_left = requester->qp->path.retry_count;
+	if (run == TID_RUN_WRITES)
+		tid_writer_start(requester);
+	else if (run == TID_RUN_READS)
+		tid_reader_start(requester);
+}
+
+static void end_run(struct tid_requester *requester)
+{
+	requester->qp->run = TID_RUN_NONE;
+	requester->deadline = NEVER;
+	requester->resume_time = NEVER;
+}
+
+static void start_opfn(struct tid_requester *requester, uint32_t *psn)
+{
+	start_run(requester, TID_RUN_OPFN, *psn);
+	requester->qp->stats->opfn = OPFN_OUTCOME_REQUESTED;
+	requester->opfn_due = true;
+	requester->end_psn = *psn = psn_add(*psn, 1);
+}
+
+/* A write takes a PSN for each segment, a read one for each packet (setup_tid_rdma_wqe). */
+static void add_request(struct tid_requester *requester, const struct tid_work *work, uint32_t *psn)
+{
+	struct tid_request *request = &requester->requests[requester->newest++ % TID_MAX_REQUESTS];
+	uint32_t count = work->is_read ? tid_packets(requester->qp, work->length)
+				       : tid_segments(work->length);
+
+	*request = (struct tid_request){ *work, *psn, psn_add(*psn, count) };
+	requester->end_psn = *psn = request->end_psn;
+	note_request_taken(requester, request);
+}
+
+bool tid_offer(struct tid_qp *qp, const struct tid_work *work, uint32_t *psn)
+{
+	enum tid_run run = work->is_read ? TID_RUN_READS : TID_RUN_WRITES;
+
+	if (unlikely(!qp->requester) && !create_requester(qp)) {
+		tid_fail(qp, TID_OUT_OF_MEMORY, 0, *psn);
+		return false;
+	}
+	if (qp->run == TID_RUN_NONE && qp->peer.negotiation == TID_UNASKED)
+		start_opfn(qp->requester, psn);
+	else if (qp->run == TID_RUN_NONE)
+		start_run(qp->requester, run, *psn);
+	if (qp->run != run || qp->requester->newest - qp->requester->oldest == TID_MAX_REQUESTS)
+		return false;
+	add_request(qp->requester, work, psn);
+	return true;
+}
+
+const struct tid_request *tid_requester_find(const struct tid_requester *requester, uint32_t psn)
+{
+	for (uint32_t index = requester->oldest;; index++) {
+		const struct tid_request *request = &requester->requests[index % TID_MAX_REQUESTS];
+
+		if (psn_distance(psn, request->end_psn) < 0)
+			return request;
+	}
+}
+
+void tid_requester_complete(struct tid_requester *requester, uint32_t psn)
+{
+	while (requester->oldest != requester->newest) {
+		const struct tid_request *request =
+			&requester->requests[requester->oldest % TID_MAX_REQUESTS];
+
+		if (psn_distance(psn, request->end_psn) < 0)
+			return;
+		requester->first_psn = request->end_psn;
+		requester->oldest++;
+		requester->qp->outcome.completed++;
+	}
+	end_run(requester);
+}
+
+void tid_requester_await(struct tid_requester *requester, uint64_t now)
+{
+	uint8_t timeout = requester->qp->path.timeout;
+
+	if (requester->deadline == NEVER && timeout)
+		requester->deadline = now + tid_timeout_duration(timeout);
+}
+
+void tid_requester_progress(struct tid_requester *requester, bool awaiting_more, uint64_t now)
+{
+	requester->retries_left = requester->qp->path.retry_count;
+	requester->deadline = NEVER;
+	if (awaiting_more)
+		tid_requester_await(requester, now);
+}
+
+static bool send_opfn(struct tid_requester *requester, uint64_t now)
+{
+	struct tid_qp *qp = requester->qp;
+
+	tid_requester_await(requester, now);
+	if (requester->opfn_due &&
+	    qp->host->send_opfn(qp, requester->first_psn, tid_opfn_operand(qp))) {
+		requester->opfn_due = false;
+		trace(hfi1_opfn_data_conn_request, qp->path.qpn, OPFN_CAPABILITY_TID_RDMA,
+		      tid_opfn_operand(qp));
+	}
+	return requester->opfn_due;
+}
+
+bool tid_send_requests(struct tid_qp *qp, uint64_t now)
+{
+	if (qp->outcome.failure)
+		return false;
+	trace(hfi1_rc_do_tid_send, qp->path.qpn, qp->run);
+	switch (qp->run) {
+	case TID_RUN_OPFN:
+		return send_opfn(qp->requester, now);
+	case TID_RUN_WRITES:
+		return tid_writer_send(qp->requester, now);
+	case TID_RUN_READS:
+		return tid_reader_send(qp->requester, now);
+	default:
+		return false;
+	}
+}
+
+void tid_receive_atomic_result(struct tid_qp *qp, uint32_t psn, uint64_t result)
+{
+	if (qp->run != TID_RUN_OPFN || psn != qp->requester->first_psn)
+		return;
+	trace(hfi1_opfn_data_conn_reply, qp->path.qpn, result & OPFN_CAPABILITY, result);
+	tid_opfn_accept(qp, result);
+	end_run(qp->requester);
+}
+
+static void ask_again(struct tid_requester *requester, uint32_t psn)
+{
+	if (requester->qp->run == TID_RUN_WRITES)
+		tid_writer_ask_again(requester);
+	else if (requester->qp->run == TID_RUN_READS)
+		tid_reader_ask_again(requester, psn);
+	else
+		requester->opfn_due = true;
+}
+
+/* A responder that is short of TIDs is not out of receives, so the RNR count does not apply. */
+static void pause_writes(struct tid_requester *requester, uint32_t aeth, uint64_t now)
+{
+	const struct tid_writer *writer = &requester->writer;
+
+	requester->qp->stats->rnr_naks_received++;
+	requester->resume_time = now + aeth_rnr_delay(field_get(AETH_VALUE, aeth));
+	tid_writer_ask_again(requester);
+	if (writer->oldest == writer->newest)
+		tid_requester_progress(requester, false, now);
+}
+
+/*
+ * Only the responses of TID RDMA acknowledge its requests. Resending for a NAK leaves the timer
+ * running, so a fault that recurs for ever still uses up the retries.
+ */
+void tid_receive_acknowledge(struct tid_qp *qp, uint32_t psn, uint32_t aeth, uint64_t now)
+{
+	struct tid_requester *requester = qp->requester;
+	enum aeth_kind kind = field_get(AETH_KIND, aeth);
+	enum nak_code code = field_get(AETH_VALUE, aeth);
+
+	if (qp->run == TID_RUN_NONE || psn_distance(psn, requester->first_psn) < 0 ||
+	    psn_distance(psn, requester->end_psn) >= 0)
+		return;
+	if (kind == AETH_RNR_NAK && qp->run == TID_RUN_WRITES) {
+		pause_writes(requester, aeth, now);
+	} else if (kind == AETH_NAK && code == NAK_SEQUENCE) {
+		qp->stats->sequence_naks_received++;
+		ask_again(requester, psn);
+	} else if (kind == AETH_NAK && code <= NAK_REMOTE_OPERATION) {
+		tid_fail(qp, TID_REFUSED_BY_PEER, code, psn);
+	}
+}
+
+static void time_out(struct tid_requester *requester, uint64_t now)
+{
+	struct tid_qp *qp = requester->qp;
+
+	if (qp->run == TID_RUN_READS && tid_reader_catch_up(requester, now))
+		return;
+	requester->deadline = NEVER;
+	note_retry_timeout(requester);
+	if (!requester->retries_left) {
+		tid_fail(qp, TID_RETRIES_EXCEEDED, 0, requester->first_psn);
+		return;
+	}
+	requester->retries_left--;
+	tid_requester_await(requester, now);
+	if (qp->run == TID_RUN_WRITES)
+		tid_writer_time_out(requester);
+	else
+		ask_again(requester, requester->first_psn);
+}
+
+void tid_requester_expire(struct tid_requester *requester, uint64_t now)
+{
+	if (now >= requester->resume_time)
+		requester->resume_time = NEVER;
+	if (now >= requester->deadline)
+		time_out(requester, now);
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The responder: the peer's writes and reads that we have accepted and not finished. */
+#pragma once
+
+#include "qp.h"
+#include "receiver.h"
+#include "segment.h"
+
+/* The most that max_rd_atomic allows a requester. */
+#define RESPONDER_READS 16
+
+/* What has still to be granted of a write. */
+struct tid_write_request {
+	struct tid_span span;
+	uint32_t psn;
+	uint32_t first_psn; /* of the whole */
+};
+
+enum tid_reply {
+	REPLY_NONE,
+	REPLY_ACK,
+	REPLY_NAK,
+	REPLY_RESYNC
+};
+
+struct tid_write_responder {
+	uint32_t oldest;
+	uint32_t newest;
+	struct tid_write_request requests[TID_MAX_REQUESTS];
+	uint32_t announcing; /* the next grant to be sent in a WRITE_RESP */
+
+	enum tid_reply reply;
+	uint32_t finished_psn; /* of the last segment to arrive whole */
+	uint32_t finished_flow_psn;
+	uint32_t unacknowledged_psn;
+	uint32_t resync_psn;
+	uint32_t resync_last_good;
+
+	/* After an RNR NAK, grants are not announced until the requester asks again. */
+	enum {
+		RNR_NONE,
+		RNR_DUE,
+		RNR_SENT
+	} rnr;
+	uint64_t rnr_deadline;
+	uint64_t resource_deadline;
+
+	struct tid_receiver receiver;
+};
+
+struct tid_read_responder {
+	uint32_t pending; /* a bit for each segment */
+	struct tid_segment segments[RESPONDER_READS];
+};
+
+struct tid_responder {
+	struct tid_qp *qp;
+	uint32_t next_psn; /* that the QP expected, when we last heard */
+	/* A bad request is not accepted, and its NAK waits for the good ones before it. */
+	bool refusing;
+	enum nak_code refusal;
+	uint32_t refused_psn;
+
+	struct tid_write_responder writes;
+	struct tid_read_responder reads;
+};
+
+void tid_write_responder_init(struct tid_responder *responder);
+/* Returns false if the peer has more writes outstanding than the protocol allows. */
+bool tid_write_responder_accept(struct tid_responder *responder, const struct tid_span *span,
+				uint32_t psn);
+void tid_write_responder_repeat(struct tid_responder *responder, uint32_t psn, uint64_t now);
+void tid_write_responder_receive_data(struct tid_responder *responder,
+				      const struct tid_packet *packet, uint64_t now);
+void tid_write_responder_receive_resync(struct tid_responder *responder, uint32_t psn,
+					uint64_t now);
+/* Returns whether it sent every TID ACK and NAK that was due. */
+bool tid_write_responder_reply(struct tid_responder *responder, uint32_t msn);
+bool tid_write_responder_send(struct tid_responder *responder, uint32_t before_psn, uint32_t msn,
+			      uint64_t now);
+void tid_write_responder_expire(struct tid_responder *responder, uint64_t now);
+
+static inline bool tid_write_responder_is_idle(const struct tid_write_responder *writes)
+{
+	return writes->oldest == writes->newest && !tid_receiver_pending(&writes->receiver);
+}
+
+/* Queues a read, new or repeated. Returns false if its TID list is unusable. */
+bool tid_read_responder_accept(struct tid_responder *responder, const struct tid_span *span,
+			       const struct tid_packet *packet);
+bool tid_read_responder_send(struct tid_responder *responder, uint32_t before_psn, uint32_t msn);

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "views.h"
+
+#include "qp.h"
+
+/* A segment of a write has one PSN; that of a read has one for each packet. */
+static struct flow_view view_span(const struct tid_qp *qp, const struct tid_span *span,
+				  uint32_t psn, const uint32_t *entries, uint32_t entry_count,
+				  uint32_t packets)
+{
+	bool is_read = span->use == TID_LOCAL_SINK || span->use == TID_REMOTE_SOURCE;
+	struct flow_view view = {
+		.psn = psn,
+		.last_psn = is_read ? psn_add(psn, tid_packets(qp, span->length) - 1) : psn,
+		.entry_count = entry_count,
+		.length = span->length,
+		.sent = MIN(packets * qp->path.mtu, span->length),
+	};
+
+	view.entry_offset = view.sent;
+	while (view.entry < entry_count &&
+	       view.entry_offset >= tid_entry_bytes(entries[view.entry]))
+		view.entry_offset -= tid_entry_bytes(entries[view.entry++]);
+	return view;
+}
+
+struct flow_view view_segment(const struct tid_qp *qp, const struct tid_segment *segment)
+{
+	struct flow_view view = view_span(qp, &segment->span, segment->psn, segment->entries,
+					  segment->entry_count, segment->sent);
+
+	view.flow = field_get(KDETH_QPN_FLOW, segment->flow_qpn);
+	view.first_flow_psn = segment->flow_psn;
+	view.last_flow_psn = tid_segment_end_psn(segment) - 1;
+	view.next_flow_psn = segment->flow_psn + segment->sent - segment->settled;
+	return view;
+}
+
+struct flow_view view_grant(const struct tid_receiver *receiver, const struct tid_grant *grant)
+{
+	uint32_t next = MAX(grant->first, MIN(receiver->arrived, grant->end));
+	uint32_t packets = tid_packets(receiver->qp, grant->span.length);
+	struct flow_view view = view_span(receiver->qp, &grant->span, grant->psn, grant->entries,
+					  grant->entry_count, packets - (grant->end - next));
+
+	view.flow = receiver->flow;
+	view.first_flow_psn = flow_psn(receiver->generation, grant->first);
+	view.last_flow_psn = flow_psn(receiver->generation, grant->end - 1);
+	view.next_flow_psn = flow_psn(receiver->generation, next);
+	return view;
+}

@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The responder of TID RDMA WRITE. It keeps a window of segments granted, across requests, so that
+ * the requester always has somewhere to send.
+ */
+#include "events.h"
+#include "responder.h"
+
+/* Of the requester's timeouts (tid_rdma.c:tid_rdma_conn_reply). */
+#define RESOURCE_TIMEOUTS 56
+/* An RNR NAK goes well before the requester's timer would expire, and asks for a short pause. */
+#define RNR_PATIENCE (16 * MILLISECOND)
+#define RNR_TIMER_160_US 8
+
+void tid_write_responder_init(struct tid_responder *responder)
+{
+	responder->writes.rnr_deadline = NEVER;
+	responder->writes.resource_deadline = NEVER;
+	tid_receiver_init(&responder->writes.receiver, responder->qp);
+}
+
+static struct tid_write_request *oldest_request(struct tid_write_responder *writes)
+{
+	return &writes->requests[writes->oldest % TID_MAX_REQUESTS];
+}
+
+static void restart_resource_timer(struct tid_responder *responder, uint64_t now)
+{
+	uint64_t duration = RESOURCE_TIMEOUTS * tid_timeout_duration(responder->qp->peer.timeout);
+
+	responder->writes.resource_deadline =
+		tid_receiver_pending(&responder->writes.receiver) ? now + duration : NEVER;
+}
+
+bool tid_write_responder_accept(struct tid_responder *responder, const struct tid_span *span,
+				uint32_t psn)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_write_request *request = &writes->requests[writes->newest % TID_MAX_REQUESTS];
+
+	if (writes->newest - writes->oldest == TID_MAX_REQUESTS)
+		return false;
+	*request = (struct tid_write_request){ *span, psn, psn };
+	if (tid_write_responder_is_idle(writes))
+		writes->unacknowledged_psn = psn;
+	writes->newest++;
+	note_write_request(responder, psn);
+	return true;
+}
+
+void tid_write_responder_repeat(struct tid_responder *responder, uint32_t psn, uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	uint32_t index = tid_receiver_find(&writes->receiver, psn);
+
+	if ((int32_t)(writes->announcing - index) > 0)
+		writes->announcing = index;
+	if (writes->rnr == RNR_SENT)
+		writes->rnr = RNR_NONE;
+	else if (tid_receiver_is_waiting(&writes->receiver) && psn == oldest_request(writes)->psn)
+		writes->rnr = RNR_DUE; /* its timeout is shorter than it said */
+	restart_resource_timer(responder, now);
+}
+
+static bool grant_next(struct tid_responder *responder, uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_write_request *request = oldest_request(writes);
+	struct tid_span span = request->span;
+	enum tid_grant_result result;
+
+	span.length = MIN(span.length, TID_SEGMENT_BYTES);
+	result = tid_receiver_grant(&writes->receiver, &span, request->psn);
+	if (result == GRANT_DENIED && !tid_receiver_pending(&writes->receiver))
+		tid_deny_access(responder->qp, &span, request->psn);
+	if (result != GRANT_MADE)
+		return false;
+	request->span.start += span.length;
+	request->span.length -= span.length;
+	request->psn = psn_add(request->psn, 1);
+	writes->oldest += !request->span.length;
+	note_write_granted(responder, psn_previous(request->psn));
+	restart_resource_timer(responder, now);
+	return true;
+}
+
+/* We keep our place in the pool's queue; the RNR NAK only stops the requester from timing out. */
+static void watch_shortage(struct tid_responder *responder, uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	uint64_t timeout = tid_timeout_duration(responder->qp->peer.timeout);
+
+	if (!tid_receiver_is_waiting(&writes->receiver)) {
+		writes->rnr_deadline = NEVER;
+		if (writes->rnr == RNR_DUE)
+			writes->rnr = RNR_NONE;
+	} else if (writes->rnr == RNR_NONE && writes->rnr_deadline == NEVER) {
+		writes->rnr_deadline = now + MIN(timeout / 4, RNR_PATIENCE);
+	}
+}
+
+static bool send_rnr_nak(struct tid_responder *responder, uint32_t msn)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_qp *qp = responder->qp;
+
+	if (!qp->host->send_nak(qp, oldest_request(writes)->psn,
+				aeth_make(AETH_RNR_NAK, RNR_TIMER_160_US, msn)))
+		return false;
+	qp->stats->rnr_naks_sent++;
+	writes->rnr = RNR_SENT;
+	writes->rnr_deadline = NEVER;
+	return true;
+}
+
+static bool announce(struct tid_responder *responder, const struct tid_grant *grant, uint32_t msn)
+{
+	struct tid_qp *qp = responder->qp;
+	const struct tid_receiver *receiver = &responder->writes.receiver;
+	uint32_t length = grant->entry_count * sizeof(grant->entries[0]);
+	struct tid_header header;
+
+	tid_header_init(&header, qp, OPCODE_TID_RDMA_WRITE_RESP, grant->psn, length);
+	header.tid.write_response.aeth = tid_ack_aeth(msn);
+	header.tid.write_response.flow_psn = htobe32(flow_psn(receiver->generation, grant->first));
+	header.tid.write_response.flow_qpn = htobe32(tid_receiver_qpn(receiver));
+	if (!qp->host->send_control(qp, &header, grant->entries, length))
+		return false;
+	note_write_response_sent(responder, grant);
+	return true;
+}
+
+bool tid_write_responder_send(struct tid_responder *responder, uint32_t before_psn, uint32_t msn,
+			      uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_receiver *receiver = &writes->receiver;
+
+	while (writes->oldest != writes->newest &&
+	       tid_receiver_pending(receiver) < TID_WRITE_WINDOW)
+		if (psn_distance(oldest_request(writes)->psn, before_psn) >= 0 ||
+		    !grant_next(responder, now))
+			break;
+	watch_shortage(responder, now);
+	if (unlikely(writes->rnr != RNR_NONE))
+		return writes->rnr == RNR_DUE && !send_rnr_nak(responder, msn);
+	for (; writes->announcing != receiver->newest; writes->announcing++)
+		if (!announce(responder, tid_receiver_grant_at(receiver, writes->announcing), msn))
+			return true;
+	return false;
+}
+
+/* Each kind of reply also says all that the kinds before it would. */
+static void owe_reply(struct tid_write_responder *writes, enum tid_reply reply)
+{
+	writes->reply = MAX(writes->reply, reply);
+}
+
+static void finish_segments(struct tid_responder *responder, uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_receiver *receiver = &writes->receiver;
+	const struct tid_grant *grant;
+
+	while ((grant = tid_receiver_whole(receiver))) {
+		writes->finished_psn = grant->psn;
+		writes->finished_flow_psn = flow_psn(receiver->generation, grant->end - 1);
+		owe_reply(writes, REPLY_ACK);
+		note_write_segment_arrived(responder, grant);
+		tid_receiver_finish(receiver);
+	}
+	if ((int32_t)(writes->announcing - receiver->oldest) < 0)
+		writes->announcing = receiver->oldest;
+	restart_resource_timer(responder, now);
+}
+
+void tid_write_responder_receive_data(struct tid_responder *responder,
+				      const struct tid_packet *packet, uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_arrival arrival;
+
+	if (unlikely(packet->rhf & RHF_ERROR))
+		note_write_flow_error(responder, packet);
+	arrival = tid_receiver_arrive(&writes->receiver, packet);
+	if (arrival.advanced)
+		finish_segments(responder, now);
+	if (arrival.gap)
+		owe_reply(writes, REPLY_NAK);
+}
+
+/*
+ * The requester asks for the generation after the last that it knows of. We may be there already,
+ * having finished the other or heard this before, and then there is nothing to renumber.
+ */
+void tid_write_responder_receive_resync(struct tid_responder *responder, uint32_t psn, uint64_t now)
+{
+	struct tid_receiver *receiver = &responder->writes.receiver;
+
+	if (tid_receiver_catch_up(receiver))
+		finish_segments(responder, now);
+	if (tid_receiver_pending(receiver) &&
+	    psn == resync_psn(generation_next(receiver->generation)))
+		tid_receiver_renumber(receiver);
+	if (psn != resync_psn(receiver->generation))
+		return;
+	responder->writes.resync_psn = psn;
+	responder->writes.resync_last_good = receiver->last_good_before_generation;
+	owe_reply(&responder->writes, REPLY_RESYNC);
+	restart_resource_timer(responder, now);
+	note_resync_received(responder);
+}
+
+/* Linux drops a reply that names a segment before its oldest (hfi1_rc_rcv_tid_rdma_ack). */
+static uint32_t unfinished_psn(struct tid_write_responder *writes)
+{
+	struct tid_receiver *receiver = &writes->receiver;
+
+	if (!tid_receiver_pending(receiver))
+		return writes->finished_psn;
+	return tid_receiver_oldest(receiver)->psn;
+}
+
+static void build_reply(struct tid_responder *responder, uint32_t msn, struct tid_header *header)
+{
+	struct tid_write_responder *writes = &responder->writes;
+
+	tid_header_init(header, responder->qp, OPCODE_TID_RDMA_ACK, writes->finished_flow_psn, 0);
+	header->tid.ack.aeth = tid_ack_aeth(msn);
+	header->tid.ack.flow_qpn = htobe32(tid_receiver_qpn(&writes->receiver));
+	header->tid.ack.verbs_psn =
+		htobe32(writes->reply == REPLY_ACK ? writes->finished_psn : unfinished_psn(writes));
+	if (writes->reply == REPLY_NAK) {
+		header->bth.sequence = htobe32(tid_receiver_expected(&writes->receiver));
+		header->tid.ack.aeth = htobe32(aeth_make(AETH_NAK, NAK_SEQUENCE, msn));
+	} else if (writes->reply == REPLY_RESYNC) {
+		header->bth.sequence = htobe32(writes->resync_psn);
+		header->tid.ack.flow_psn = htobe32(writes->resync_last_good);
+	}
+}
+
+bool tid_write_responder_reply(struct tid_responder *responder, uint32_t msn)
+{
+	struct tid_write_responder *writes = &responder->writes;
+	struct tid_header header;
+
+	if (writes->reply == REPLY_NONE)
+		return true;
+	/* The gap may have been filled since it was seen. */
+	if (writes->reply == REPLY_NAK && !tid_receiver_pending(&writes->receiver))
+		writes->reply = REPLY_ACK;
+	build_reply(responder, msn, &header);
+	if (!responder->qp->host->send_control(responder->qp, &header, NULL, 0))
+		return false;
+	writes->unacknowledged_psn = psn_add(writes->finished_psn, 1);
+	note_reply_sent(responder, &header);
+	writes->reply = REPLY_NONE;
+	return true;
+}
+
+void tid_write_responder_expire(struct tid_responder *responder, uint64_t now)
+{
+	struct tid_write_responder *writes = &responder->writes;
+
+	if (now >= writes->rnr_deadline) {
+		writes->rnr_deadline = NEVER;
+		writes->rnr = RNR_DUE;
+	}
+	if (now >= writes->resource_deadline) {
+		writes->resource_deadline = NEVER;
+		note_resource_timeout(responder, unfinished_psn(writes));
+		tid_fail(responder->qp, TID_REQUESTER_VANISHED, 0, unfinished_psn(writes));
+	}
+}
