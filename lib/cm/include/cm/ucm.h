@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * One port's rdma_cm: what Linux's core/ucma.c and core/cma.c do behind /dev/infiniband/rdma_cm.
+ * Commands and MADs go in; responses, events and MADs come out.
+ */
+#pragma once
+
+#include "cm/administrator.h"
+#include "cm/connection.h"
+#include "cm/protocol.h"
+#include "hfi1u/failure.h"
+
+#define UCM_MAX_IDS 131072
+#define UCM_MAX_BACKLOG 1024
+
+/* How other ports are found. */
+struct ucm_fabric {
+	/* Host maps, ending with NULL. The first that exists is used, and read afresh each time. */
+	const char *const *host_maps;
+	/* The port GUID that "nodeN" stands for in a host map, or 0. */
+	uint64_t (*node_guid)(unsigned long number);
+	/* A port's LID, or 0. Asked only while no fabric manager has set our port up. */
+	uint16_t (*find_lid)(uint64_t guid);
+};
+
+struct ucm {
+	struct cm cm;
+	struct administrator administrator;
+	const struct ucm_fabric *fabric;
+
+	struct cm_index ids;
+	struct cm_index services;
+	struct cm_index memberships;
+	struct list all_memberships;
+	struct list networks;
+	size_t id_count;
+	uint32_t next_handle;
+};
+
+/* An open of the device. */
+struct ucm_channel {
+	struct ucm *ucm;
+	struct network *network;
+	struct list ids;
+	struct list events;
+	/* Called for each event queued. Only a command takes events away. */
+	void (*signal)(struct ucm_channel *channel);
+};
+
+/* Give @ucm->cm and @ucm->administrator their classes of MAD, and run the port's timers. */
+void ucm_init(struct ucm *ucm, struct cm_port *port, const struct ucm_fabric *fabric);
+
+/*
+ * @netlink is a NETLINK_ROUTE socket of the client's network namespace, whose inode is @namespace.
+ * It is taken over even on failure.
+ */
+int ucm_channel_open(struct ucm *ucm, struct ucm_channel *channel, uint64_t namespace, int netlink,
+		     void (*signal)(struct ucm_channel *channel));
+/* Destroys its IDs, which tells their peers. */
+void ucm_channel_close(struct ucm_channel *channel);
+
+/*
+ * @old_channel is for MIGRATE_ID, and otherwise NULL. GET_EVENT never waits: it gives EAGAIN.
+ * Errors that Linux would give go in @reply; only a bad host map fails the call.
+ */
+int ucm_execute(struct ucm_channel *channel, struct ucm_channel *old_channel,
+		const struct ucm_request *request, struct ucm_reply *reply,
+		struct failure *failure);
