@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "context.h"
+
+#include "memory.h"
+#include "qp.h"
+
+/* Guards @shared, the device that the next context will join. It comes before the device's mutex.
+ */
+static pthread_mutex_t shared_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct device *shared;
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&shared_mutex);
+}
+
+static void after_fork_in_parent(void)
+{
+	pthread_mutex_unlock(&shared_mutex);
+}
+
+static void after_fork_in_child(void)
+{
+	if (shared)
+		device_disown(shared);
+	shared = NULL;
+	pthread_mutex_unlock(&shared_mutex);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* A program may exit as soon as it has its last message, whose sender still waits for the ACK. */
+__attribute__((destructor)) static void acknowledge_before_exit(void)
+{
+	/* No waiting: exit() may have been called by a signal handler, inside a verb. */
+	if (pthread_mutex_trylock(&shared_mutex))
+		return;
+	for (uint32_t i = 0; shared && i < shared->lane_count; i++) {
+		struct group *group = &shared->lanes[i]->own_group;
+
+		for (uint32_t tries = 0; tries < SPINS_BEFORE_YIELD; tries++) {
+			if (spin_try_lock(&group->lock)) {
+				group_flush_acks(group);
+				group_unlock(group);
+				break;
+			}
+			sched_yield();
+		}
+	}
+	pthread_mutex_unlock(&shared_mutex);
+}
+
+static int open_shared_device(struct failure *failure)
+{
+	struct attachment *attachment;
+	struct lane_grant first_lane;
+	struct device *device;
+
+	int error = attach_open(&attachment, &first_lane, failure);
+	if (error)
+		return error;
+
+	/* A program runs as well without its records, so failing to keep them stops nothing. */
+	struct failure ignored;
+	trace_open(attachment->directory, &ignored);
+	stats_open(attachment->directory, &ignored);
+
+	error = device_create(attachment, &first_lane, &device, failure);
+	if (error)
+		return error;
+	error = progress_start(device, failure);
+	if (error) {
+		device_destroy(device);
+		return error;
+	}
+	shared = device;
+	return 0;
+}
+
+void context_join(struct ibv_context *verbs, struct device *device)
+{
+	struct context *context = to_context(verbs);
+
+	context->verbs = verbs;
+	context->device = device;
+	list_init(&context->qps);
+	list_init(&context->regions);
+	pthread_mutex_lock(&device->mutex);
+	list_append(&device->contexts, &context->link);
+	pthread_mutex_unlock(&device->mutex);
+}
+
+/* As with any provider, objects that the application has not destroyed keep their memory. */
+bool context_leave(struct ibv_context *verbs)
+{
+	struct context *context = to_context(verbs);
+	struct device *device = context->device;
+
+	pthread_mutex_lock(&device->mutex);
+	while (!list_is_empty(&context->qps))
+		qp_withdraw(list_first(&context->qps, struct qp, context_link));
+	while (!list_is_empty(&context->regions))
+		region_withdraw(list_first(&context->regions, struct region, context_link));
+	list_remove(&context->link);
+
+	bool last = list_is_empty(&device->contexts);
+	pthread_mutex_unlock(&device->mutex);
+	return last;
+}
+
+static bool is_usable(struct device *device)
+{
+	pthread_mutex_lock(&device->mutex);
+	bool usable = device->attachment && attach_daemon_is_alive(device->attachment);
+	pthread_mutex_unlock(&device->mutex);
+	return usable;
+}
+
+int context_open(struct ibv_context *verbs, struct failure *failure)
+{
+	pthread_mutex_lock(&shared_mutex);
+	int error = shared && is_usable(shared) ? 0 : open_shared_device(failure);
+	if (!error)
+		context_join(verbs, shared);
+	pthread_mutex_unlock(&shared_mutex);
+	return error;
+}
+
+void context_close(struct ibv_context *verbs)
+{
+	struct device *device = to_device(verbs);
+
+	if (device->inherited)
+		return;
+	pthread_mutex_lock(&shared_mutex);
+	if (context_leave(verbs)) {
+		if (shared == device)
+			shared = NULL;
+		device_destroy(device);
+	}
+	pthread_mutex_unlock(&shared_mutex);
+}

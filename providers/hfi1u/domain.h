@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Protection domains, thread domains, and the parent domains that pair them. */
+#pragma once
+
+#include "device.h"
+
+/* QPs made in a thread domain share a lane, and while lanes last nothing else is put on it. */
+struct td {
+	struct ibv_td verbs;
+	struct lane *lane; /* NULL until its first QP; under the device's mutex */
+	_Atomic uint32_t users;
+};
+
+struct pd {
+	struct ibv_pd verbs;
+	struct pd *protection; /* itself, or what a parent domain stands for */
+	struct td *td;
+	_Atomic uint32_t users;
+};
+
+static inline struct pd *to_pd(struct ibv_pd *verbs)
+{
+	return container_of(verbs, struct pd, verbs);
+}
+
+struct ibv_pd *pd_alloc(struct ibv_context *context);
+struct ibv_pd *pd_alloc_parent(struct ibv_context *context,
+			       struct ibv_parent_domain_init_attr *attributes);
+int pd_dealloc(struct ibv_pd *verbs);
+
+struct ibv_td *td_alloc(struct ibv_context *context, struct ibv_td_init_attr *attributes);
+int td_dealloc(struct ibv_td *verbs);

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "group.h"
+
+#include "device.h"
+#include "hfi1u/clock.h"
+#include "lane.h"
+
+void member_join(struct member *member, struct device *device, struct group *group)
+{
+	member->group = group;
+	list_append(&device->members, &member->link);
+}
+
+void member_leave(struct member *member)
+{
+	struct group *group = member_lock(member);
+
+	group->armed_cqs -= member->armed;
+	member->armed = false;
+	group_unlock(group);
+	list_remove(&member->link);
+}
+
+static void move_member(struct member *member, struct group *from, struct group *to)
+{
+	from->armed_cqs -= member->armed;
+	to->armed_cqs += member->armed;
+	member->group = to;
+}
+
+static void absorb(struct group *from, struct group *to)
+{
+	list_for_each(link, &to->device->members) {
+		struct member *member = container_of(link, struct member, link);
+
+		if (member->group == from)
+			move_member(member, from, to);
+	}
+	while (from->lanes) {
+		struct lane *lane = from->lanes;
+
+		from->lanes = lane->next;
+		lane->next = to->lanes;
+		to->lanes = lane;
+	}
+}
+
+void member_merge_into(struct member *member, struct group *group)
+{
+	struct group *from = member->group;
+
+	if (from == group)
+		return;
+	/* Only the holder of the device's mutex waits for a second lock, so any order is safe. */
+	spin_lock(&from->lock);
+	spin_lock(&group->lock);
+	if (from == &group->device->lobby)
+		move_member(member, from, group);
+	else
+		absorb(from, group);
+	group_wake_watcher(group);
+	group_unlock(group);
+	group_unlock(from);
+}
+
+uint32_t group_poll(struct group *group)
+{
+	uint32_t work = 0;
+
+	for (struct lane *lane = group->lanes; lane; lane = lane->next)
+		work += lane_poll(lane);
+	return work;
+}
+
+uint64_t group_tick(struct group *group, uint64_t now)
+{
+	uint64_t due = NEVER;
+
+	atomic_store_explicit(&group->tick_wanted, false, memory_order_relaxed);
+	for (struct lane *lane = group->lanes; lane; lane = lane->next) {
+		uint64_t lane_due = lane_tick(lane, now);
+
+		due = MIN(due, lane_due);
+	}
+	return due;
+}
+
+void group_arm(struct group *group)
+{
+	for (struct lane *lane = group->lanes; lane; lane = lane->next)
+		receive_arm(&lane->receive);
+}
+
+void group_flush_acks(struct group *group)
+{
+	for (struct lane *lane = group->lanes; lane; lane = lane->next)
+		lane_flush_acks(lane);
+}
+
+bool group_wake_watcher(struct group *group)
+{
+	if (!group->lanes)
+		return false;
+	group->unwatched = false;
+	bus_wake(group->lanes->channel->bus);
+	return true;
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "keys.h"
+
+#include <sys/mman.h>
+
+#define TABLE_BYTES (KEY_CAPACITY * sizeof(struct key_entry))
+
+int keys_open(struct key_table *table, struct failure *failure)
+{
+	/* Readers need the table never to move. Only the slots in use become resident. */
+	void *entries = mmap(NULL, TABLE_BYTES, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (entries == MAP_FAILED)
+		return fail(failure, errno,
+			    "cannot reserve the table of memory keys: %m; raise `ulimit -v`");
+	madvise(entries, TABLE_BYTES, MADV_NOHUGEPAGE);
+	*table = (struct key_table){ .entries = entries, .lock = PTHREAD_MUTEX_INITIALIZER };
+	return 0;
+}
+
+void keys_close(struct key_table *table)
+{
+	if (table->entries)
+		munmap(table->entries, TABLE_BYTES);
+}
+
+static uint32_t *population(struct key_table *table, enum key_use use)
+{
+	return use == KEY_REGION ? &table->regions : &table->windows;
+}
+
+uint32_t keys_allocate(struct key_table *table, enum key_use use)
+{
+	uint32_t *count = population(table, use);
+
+	if (*count == (use == KEY_REGION ? MAX_REGIONS : MAX_WINDOWS))
+		return 0;
+	++*count;
+
+	uint32_t index = table->first_free ?: ++table->high_water;
+	struct key_entry *entry = &table->entries[index];
+
+	table->first_free = entry->link;
+	entry->link = 0;
+	entry->use = use;
+	/* A new tag, so that the slot's last key stays dead. */
+	return index << KEY_TAG_BITS | ++entry->tag;
+}
+
+void keys_free(struct key_table *table, uint32_t key)
+{
+	struct key_entry *entry = keys_slot(table, key);
+
+	--*population(table, entry->use);
+	entry->key = 0;
+	entry->use = KEY_FREE;
+	entry->windows = 0;
+	entry->link = table->first_free;
+	table->first_free = key_index(key);
+}
+
+void keys_publish(struct key_table *table, uint32_t key, const struct grant *grant)
+{
+	struct key_entry *entry = keys_slot(table, key);
+
+	entry->grant = *grant;
+	entry->tag = (uint8_t)key;
+	atomic_store_explicit(&entry->key, key, memory_order_release);
+	trace(hfi1_mmu_rb_insert, grant->start, grant->length, key);
+}
+
+void keys_revoke(struct key_table *table, uint32_t key)
+{
+	struct key_entry *entry = keys_slot(table, key);
+
+	trace(hfi1_mmu_mem_invalidate, entry->grant.start, entry->grant.length, key);
+	atomic_store(&entry->key, 0);
+}
+
+struct qp_failure key_diagnose(const struct key_user *user, uint32_t key, uint64_t address,
+			       uint32_t length, uint32_t access)
+{
+	const struct key_entry *entry =
+		&user->entries[key_index(key) < KEY_CAPACITY ? key_index(key) : 0];
+	const struct grant *grant = &entry->grant;
+	bool local = access & KEY_LOCAL;
+	struct qp_failure failure = {
+		.cause = local ? CAUSE_LOCAL_KEY : CAUSE_REMOTE_KEY,
+		.status = local ? IBV_WC_LOC_PROT_ERR : IBV_WC_REM_ACCESS_ERR,
+		.values = { key, address, length },
+	};
+
+	if (entry->key != key || grant->pd != user->pd || (access & ~grant->access & KEY_LOCAL))
+		return failure;
+	if (access & ~grant->access) {
+		failure.cause = local ? CAUSE_LOCAL_PERMISSION : CAUSE_REMOTE_PERMISSION;
+		failure.values[1] = access & ~KEY_LOCAL;
+	} else if (!grant_covers(grant, address, length)) {
+		failure.cause = local ? CAUSE_LOCAL_BOUNDS : CAUSE_REMOTE_BOUNDS;
+	}
+	return failure;
+}
+
+int sges_resolve_many(const struct key_user *user, struct sge_list list, uint32_t offset,
+		      uint32_t length, struct fragment *fragments, struct qp_failure *failure)
+{
+	int used = 0;
+
+	for (const struct ibv_sge *sge = list.entries; length; sge++) {
+		if (offset >= sge->length) {
+			offset -= sge->length;
+			continue;
+		}
+
+		uint32_t piece = MIN(length, sge->length - offset);
+		if (!key_resolve(user, sge->lkey, sge->addr + offset, piece, list.access,
+				 &fragments[used++])) {
+			*failure =
+				key_diagnose(user, sge->lkey, sge->addr, sge->length, list.access);
+			return -1;
+		}
+		length -= piece;
+		offset = 0;
+	}
+	return used;
+}

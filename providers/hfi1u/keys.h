@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The table of memory regions and windows. A key is an index and an 8-bit tag.
+ *
+ * Nothing holds a reference to an entry: requests keep keys, and resolve them for each packet under
+ * their lane's lock. So once an entry is revoked and every lane's lock has been taken and its DMA
+ * drained, nothing can touch the memory.
+ */
+#pragma once
+
+#include "capacity.h"
+#include "chip/frame.h"
+#include "hfi1u/copy.h"
+#include "stats/stats.h"
+#include "trace/trace.h"
+
+#include <infiniband/verbs.h>
+#include <stdatomic.h>
+
+#define KEY_TAG_BITS 8
+#define KEY_CAPACITY (1 + MAX_REGIONS + MAX_WINDOWS) /* index 0 is never used */
+
+/* Beside enum ibv_access_flags: may be used as an lkey, which a window may not. */
+#define KEY_LOCAL (1U << 30)
+#define KEY_LOCAL_WRITE (KEY_LOCAL | IBV_ACCESS_LOCAL_WRITE)
+
+struct pd;
+
+/* What a key grants. */
+struct grant {
+	const struct pd *pd;
+	uint64_t start; /* the address by which requests name the first byte */
+	uint64_t length;
+	char *address;
+	uint64_t iova;
+	uint32_t access;
+	uint32_t qpn; /* the only QP that may use a window of type 2; otherwise 0 */
+};
+
+enum key_use {
+	KEY_FREE,
+	KEY_REGION,
+	KEY_WINDOW_1,
+	KEY_WINDOW_2,
+};
+
+struct key_entry {
+	_Atomic uint32_t key; /* 0 while it grants nothing; @grant changes only then */
+	uint8_t use;          /* enum key_use */
+	uint8_t tag;          /* of the last key that the slot had */
+	struct grant grant;
+	uint32_t link;    /* a window's region, or the next free slot; 0 for none */
+	uint32_t windows; /* bound to a region */
+};
+
+static_assert(sizeof(struct key_entry) == CACHE_LINE, "a lookup reads one line");
+
+/* Readers take no lock. Writers hold @lock, which comes after every other. */
+struct key_table {
+	struct key_entry *entries;
+	pthread_mutex_t lock;
+	uint32_t high_water;
+	uint32_t first_free;
+	uint32_t regions;
+	uint32_t windows;
+};
+
+/* Who asks for access. */
+struct key_user {
+	const struct key_entry *entries;
+	const struct pd *pd;
+	uint32_t qpn;
+};
+
+int keys_open(struct key_table *table, struct failure *failure);
+void keys_close(struct key_table *table);
+
+/* These four need the table's lock. keys_allocate() returns a new key, or 0 at the limit. */
+uint32_t keys_allocate(struct key_table *table, enum key_use use);
+void keys_free(struct key_table *table, uint32_t key);
+void keys_publish(struct key_table *table, uint32_t key, const struct grant *grant);
+void keys_revoke(struct key_table *table, uint32_t key);
+
+static inline uint32_t key_index(uint32_t key)
+{
+	return key >> KEY_TAG_BITS;
+}
+
+static inline struct key_entry *keys_slot(struct key_table *table, uint32_t key)
+{
+	return &table->entries[key_index(key) < KEY_CAPACITY ? key_index(key) : 0];
+}
+
+static inline bool grant_covers(const struct grant *grant, uint64_t address, uint64_t length)
+{
+	uint64_t offset = address - grant->start;
+
+	return offset <= grant->length && length <= grant->length - offset;
+}
+
+/* Whether @key grants all of @access to the range, and if so where that is. */
+static ALWAYS_INLINE bool key_resolve(const struct key_user *user, uint32_t key, uint64_t address,
+				      uint32_t length, uint32_t access, struct fragment *fragment)
+{
+	trace(hfi1_mmu_rb_search, address, length, key);
+	if (unlikely(key_index(key) >= KEY_CAPACITY))
+		return false;
+
+	const struct key_entry *entry = &user->entries[key_index(key)];
+	const struct grant *grant = &entry->grant;
+
+	if (unlikely(atomic_load_explicit(&entry->key, memory_order_acquire) != key ||
+		     grant->pd != user->pd || (grant->access & access) != access ||
+		     !grant_covers(grant, address, length)))
+		return false;
+	fragment->address = grant->address + (address - grant->start);
+	fragment->iova = grant->iova + (address - grant->start);
+	fragment->length = length;
+	if (access & KEY_LOCAL)
+		return true;
+
+	/* Another lane may have bound the window afresh while we read it. */
+	bool allowed = !grant->qpn || grant->qpn == user->qpn;
+	atomic_thread_fence(memory_order_acquire);
+	return allowed && atomic_load_explicit(&entry->key, memory_order_relaxed) == key;
+}
+
+/* Why key_resolve() said no. */
+COLD struct qp_failure key_diagnose(const struct key_user *user, uint32_t key, uint64_t address,
+				    uint32_t length, uint32_t access);
+
+/* A scatter-gather list, and what its keys must allow. */
+struct sge_list {
+	const struct ibv_sge *entries;
+	uint32_t count;
+	uint32_t access;
+};
+
+int sges_resolve_many(const struct key_user *user, struct sge_list list, uint32_t offset,
+		      uint32_t length, struct fragment *fragments, struct qp_failure *failure);
+
+/*
+ * Finds @length bytes at @offset of a list that is long enough. Returns how many fragments that
+ * takes, none of them empty, or -1 with the reason in @failure.
+ */
+static ALWAYS_INLINE int sges_resolve(const struct key_user *user, struct sge_list list,
+				      uint32_t offset, uint32_t length,
+				      struct fragment fragments[MAX_SGES],
+				      struct qp_failure *failure)
+{
+	if (likely(list.count == 1 && length &&
+		   key_resolve(user, list.entries->lkey, list.entries->addr + offset, length,
+			       list.access, fragments)))
+		return 1;
+	return sges_resolve_many(user, list, offset, length, fragments, failure);
+}
+
+/* Copies into a list that is long enough. */
+static ALWAYS_INLINE bool sges_scatter(const struct key_user *user, const struct ibv_sge *sges,
+				       uint32_t count, uint32_t offset, const void *data,
+				       uint32_t length, struct qp_failure *failure)
+{
+	struct fragment fragments[MAX_SGES];
+	int used = sges_resolve(user, (struct sge_list){ sges, count, KEY_LOCAL_WRITE }, offset,
+				length, fragments, failure);
+
+	for (int i = 0; i < used; i++) {
+		copy_bytes(fragments[i].address, data, fragments[i].length);
+		data = (const char *)data + fragments[i].length;
+	}
+	return used >= 0;
+}

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "lane.h"
+
+#include "device.h"
+#include "hfi1u/clock.h"
+#include "qp.h"
+#include "rc.h"
+
+#include <stdlib.h>
+
+#define TICK MILLISECOND
+/* QPs that get a turn to send in one poll. */
+#define TURNS_PER_POLL 16
+/* Polls after which a drain is left to egress_drain(), which knows about halted engines. */
+#define DRAIN_POLLS 4096
+
+int lane_create(struct device *device, const struct lane_grant *grant, struct lane **created,
+		struct failure *failure)
+{
+	struct attachment *attachment = device->attachment;
+	struct lane *lane = aligned_alloc(CACHE_LINE, sizeof(*lane));
+
+	if (!lane)
+		return fail(failure, ENOMEM, "no memory for a lane; free some");
+	*lane = (struct lane){
+		.own_group = { .lanes = lane, .device = device, .unwatched = true },
+		.stats = stats_lane(attachment->node, grant->lane),
+		.qps = calloc(LANE_MAX_QPS, sizeof(struct qp *)),
+		.device = device,
+		.number = grant->lane,
+		.next_qp_index = grant->first_qp_index,
+	};
+	list_init(&lane->waiting);
+	list_init(&lane->delayed_acks);
+	list_init(&lane->timed);
+	list_init(&lane->multicast);
+
+	int error = 0;
+	if (!lane->stats || !lane->qps)
+		error = fail(failure, ENOMEM, "no memory for a lane; free some");
+	error = error ?: bus_open_channel(attachment->bus, &lane->channel, failure);
+	error = error ?: receive_open(&lane->receive, lane->channel, lane->number, failure);
+	error = error
+			?: egress_open(&lane->egress, lane->channel, lane->number,
+				       attachment->board->engine_leases, failure);
+	if (error) {
+		lane_stop(lane);
+		lane_free(lane);
+		return error;
+	}
+	member_join(&lane->member, device, &lane->own_group);
+	*created = lane;
+	return 0;
+}
+
+void lane_stop(struct lane *lane)
+{
+	if (!lane->channel)
+		return;
+	egress_close(&lane->egress);
+	receive_close(&lane->receive);
+	lane->stats->register_reads = lane->channel->reads;
+	bus_close_channel(lane->channel);
+	lane->channel = NULL;
+}
+
+void lane_free(struct lane *lane)
+{
+	free(lane->qps);
+	free(lane);
+}
+
+/* Stops at the first QP that cannot go on, since the others would most likely find no room either.
+ */
+static uint32_t give_turns(struct lane *lane)
+{
+	uint64_t before = lane->egress.pio.filled + lane->egress.ring.queued;
+
+	for (uint32_t turn = 0; turn < TURNS_PER_POLL && !list_is_empty(&lane->waiting); turn++) {
+		struct qp *qp = list_first(&lane->waiting, struct qp, waiting_link);
+
+		list_remove(&qp->waiting_link);
+		if (!qp_take_turn(qp))
+			break;
+	}
+	return lane->egress.pio.filled + lane->egress.ring.queued != before;
+}
+
+static void send_due_acks(struct lane *lane, bool all)
+{
+	while (!list_is_empty(&lane->delayed_acks)) {
+		struct qp *qp = list_first(&lane->delayed_acks, struct qp, responder.delay_link);
+
+		if (!all && !rc_ack_is_due(qp))
+			break;
+		rc_send_overdue_ack(qp);
+	}
+}
+
+void lane_flush_acks(struct lane *lane)
+{
+	send_due_acks(lane, true);
+	egress_flush(&lane->egress);
+}
+
+uint32_t lane_poll(struct lane *lane)
+{
+	uint32_t work = bus_poll(lane->channel);
+
+	work += lane_receive(lane);
+	lane->beat++;
+	/* With a CQ armed the application may be about to sleep, and nothing would join an ACK. */
+	if (!list_is_empty(&lane->delayed_acks))
+		send_due_acks(lane, member_group(&lane->member)->armed_cqs);
+	if (!list_is_empty(&lane->waiting))
+		work += give_turns(lane);
+	egress_flush(&lane->egress);
+	return work;
+}
+
+static uint64_t run_timers(struct lane *lane, uint64_t now)
+{
+	uint64_t due = NEVER;
+
+	list_for_each_safe(link, &lane->timed) {
+		struct qp *qp = container_of(link, struct qp, timed_link);
+		uint64_t qp_due = rc_run_timer(qp, now);
+
+		if (qp_due == NEVER)
+			list_remove(link);
+		due = MIN(due, qp_due);
+	}
+	return due;
+}
+
+static COLD void restart_sender(struct lane *lane)
+{
+	struct failure failure;
+
+	/* Without the daemon this fails, and the progress thread then gives up the device. */
+	if (!attach_reset_sender(lane->device->attachment, lane->number, &failure))
+		pio_resume(&lane->egress.pio);
+}
+
+void lane_restart(struct lane *lane)
+{
+	lane->stats->freezes++;
+	egress_abandon_engine(&lane->egress);
+	receive_restart(&lane->receive);
+	restart_sender(lane);
+}
+
+static void watch_egress(struct lane *lane, uint64_t now)
+{
+	uint32_t findings = egress_check(&lane->egress, now);
+
+	if (findings & EGRESS_PIO_HALTED) {
+		trace(pio_halted, lane->number,
+		      bus_read(lane->channel, SEND_CTXT_ERR_STATUS(lane->number)));
+		lane->stats->pio_restarts++;
+		restart_sender(lane);
+	}
+	if (findings & EGRESS_ENGINE_RESTARTED)
+		lane->stats->sdma_restarts++;
+	if (findings & EGRESS_NOTIFICATION_RECOVERED) {
+		if (progress_is_this_thread(&lane->device->progress))
+			lane->stats->keepalives_progress++;
+		else
+			lane->stats->keepalives_polling++;
+	}
+}
+
+uint64_t lane_tick(struct lane *lane, uint64_t now)
+{
+	uint64_t due = run_timers(lane, now);
+
+	watch_egress(lane, now);
+	lane->stats->register_reads = lane->channel->reads;
+	if (egress_needs_check(&lane->egress) || !list_is_empty(&lane->waiting))
+		due = MIN(due, now + TICK);
+	return due;
+}
+
+bool lane_drain(struct lane *lane, uint64_t sdma_end)
+{
+	if (!lane->channel)
+		return true;
+	/* The packets may be waiting for room in our own receive context. */
+	for (uint32_t i = 0; i < DRAIN_POLLS && !egress_has_sent(&lane->egress, sdma_end); i++)
+		lane_poll(lane);
+	return egress_drain(&lane->egress, sdma_end);
+}

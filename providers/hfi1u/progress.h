@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Who moves the packets. The adapter has no transport engine, so some thread must: the
+ * application's while it polls, and otherwise the device's progress thread.
+ */
+#pragma once
+
+#include "group.h"
+#include "hfi1u/failure.h"
+
+#include <pthread.h>
+
+struct progress {
+	pthread_t thread;
+	bool started;
+	atomic_bool stopping;
+};
+
+int progress_start(struct device *device, struct failure *failure);
+void progress_stop(struct device *device);
+
+static inline bool progress_is_this_thread(const struct progress *progress)
+{
+	return progress->started && pthread_equal(progress->thread, pthread_self());
+}
+
+COLD void progress_tick_for_thread(struct group *group);
+void progress_idle(struct group *group);
+
+/* Empty polls in a row after which the application calls progress_idle(). */
+#define PROGRESS_IDLE_POLLS 256
+
+/* One poll by the application, under the lock. Returns whether progress_idle() is due. */
+static inline bool progress_poll(struct group *group)
+{
+	uint32_t work = group_poll(group);
+	uint32_t polls = atomic_load_explicit(&group->polls, memory_order_relaxed);
+
+	atomic_store_explicit(&group->polls, polls + 1 + work, memory_order_relaxed);
+	if (unlikely(atomic_load_explicit(&group->tick_wanted, memory_order_relaxed)))
+		progress_tick_for_thread(group);
+	group->idle_polls = work ? 0 : group->idle_polls + 1;
+	return !work && group->idle_polls % PROGRESS_IDLE_POLLS == 0;
+}

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "memory.h"
+#include "refusal.h"
+
+#include <stdlib.h>
+
+/* IBV_ACCESS_HUGETLB is only a hint. */
+#define KNOWN_ACCESS                                                                           \
+	(IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS | IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED | \
+	 IBV_ACCESS_HUGETLB)
+
+static struct region *to_region(struct ibv_mr *mr)
+{
+	return container_of(mr, struct region, verbs.mr);
+}
+
+static int check_grant(const char *verb, const struct grant *grant)
+{
+	uint32_t access = grant->access & ~KEY_LOCAL;
+
+	if (access & IBV_ACCESS_ON_DEMAND)
+		return refuse(EOPNOTSUPP, verb, 0,
+			      "the adapter cannot page on demand; leave out IBV_ACCESS_ON_DEMAND");
+	if (access & ~KNOWN_ACCESS)
+		return refuse(EINVAL, verb, 0, "access %#x has unknown bits; clear them", access);
+	if (access & REMOTE_CHANGE && !(access & IBV_ACCESS_LOCAL_WRITE))
+		return refuse(EINVAL, verb, 0,
+			      "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE; add it");
+	if (!grant->length ||
+	    grant->length > UINTPTR_MAX - BUS_PAGE_SIZE - (uintptr_t)grant->address ||
+	    grant->length - 1 > UINT64_MAX - grant->start)
+		return refuse(EINVAL, verb, 0,
+			      "a length of %#lx is empty or runs past the last address; correct it",
+			      grant->length);
+	return 0;
+}
+
+static size_t page_offset(const struct grant *grant)
+{
+	return (uintptr_t)grant->address % BUS_PAGE_SIZE;
+}
+
+static size_t mapped_length(const struct grant *grant)
+{
+	return align_up(page_offset(grant) + grant->length, BUS_PAGE_SIZE);
+}
+
+static int map(const char *verb, struct device *device, struct grant *grant)
+{
+	struct failure failure;
+	uint64_t iova;
+
+	if (bus_map(device->attachment->bus, grant->address - page_offset(grant),
+		    mapped_length(grant), grant->access & IBV_ACCESS_LOCAL_WRITE, &iova, &failure))
+		return refuse(failure.code, verb, 0, "%s", failure.text);
+	grant->iova = iova + page_offset(grant);
+	return 0;
+}
+
+static void unmap(struct device *device, const struct grant *grant)
+{
+	if (device->attachment)
+		bus_unmap(device->attachment->bus, grant->iova - page_offset(grant),
+			  mapped_length(grant));
+}
+
+static int install(const char *verb, struct device *device, struct region *region)
+{
+	struct key_table *table = &device->keys;
+
+	int error = map(verb, device, &region->grant);
+	if (error)
+		return error;
+
+	pthread_mutex_lock(&table->lock);
+	uint32_t key = keys_allocate(table, KEY_REGION);
+	if (key)
+		keys_publish(table, key, &region->grant);
+	pthread_mutex_unlock(&table->lock);
+	if (!key) {
+		unmap(device, &region->grant);
+		return refuse(ENOMEM, verb, 0,
+			      "the process has max_mr, %u, regions already; deregister some",
+			      MAX_REGIONS);
+	}
+
+	region->verbs.mr.lkey = key;
+	region->verbs.mr.rkey = key;
+	region->verbs.mr.handle = key_index(key);
+	region->pd->users++;
+	list_append(&to_context(region->pd->verbs.context)->regions, &region->context_link);
+	return 0;
+}
+
+struct ibv_mr *region_register(struct ibv_pd *pd, void *address, size_t length, uint64_t start,
+			       int access)
+{
+	static const char verb[] = "ibv_reg_mr";
+	struct device *device = to_device(pd->context);
+	struct region *region = calloc(1, sizeof(*region));
+
+	if (!region)
+		return NULL;
+	region->pd = to_pd(pd);
+	region->grant = (struct grant){
+		.pd = region->pd->protection,
+		.start = access & IBV_ACCESS_ZERO_BASED ? 0 : start,
+		.length = length,
+		.address = address,
+		.access = access | KEY_LOCAL,
+	};
+
+	int error = check_grant(verb, &region->grant) ?: device_lock(device);
+	if (!error) {
+		error = install(verb, device, region);
+		device_unlock(device);
+	}
+	if (error) {
+		free(region);
+		return null_with_errno(error);
+	}
+	return &region->verbs.mr;
+}
+
+/* Revokes the region's key unless a window is bound to it, and in one step, so that none can be. */
+static int revoke_if_unbound(const char *verb, struct device *device, struct region *region)
+{
+	struct key_table *table = &device->keys;
+	uint32_t key = region->verbs.mr.lkey;
+
+	pthread_mutex_lock(&table->lock);
+	uint32_t windows = keys_slot(table, key)->windows;
+	if (!windows)
+		keys_revoke(table, key);
+	pthread_mutex_unlock(&table->lock);
+	if (windows)
+		return refuse(EBUSY, verb, 0,
+			      "%u memory windows are bound to the region; free or invalidate them",
+			      windows);
+	return 0;
+}
+
+static int replace_grant(const char *verb, struct device *device, struct region *region,
+			 struct grant *grant)
+{
+	int error = map(verb, device, grant);
+	if (error)
+		return error;
+	error = revoke_if_unbound(verb, device, region);
+	if (error) {
+		unmap(device, grant);
+		return error;
+	}
+	device_quiesce(device);
+	unmap(device, &region->grant);
+	region->grant = *grant;
+
+	pthread_mutex_lock(&device->keys.lock);
+	keys_publish(&device->keys, region->verbs.mr.lkey, grant);
+	pthread_mutex_unlock(&device->keys.lock);
+	return 0;
+}
+
+/* The keys stay the same. On failure the region is as it was. */
+int region_reregister(struct ibv_mr *mr, int changes, struct ibv_pd *pd, void *address,
+		      size_t length, int access)
+{
+	static const char verb[] = "ibv_rereg_mr";
+	struct device *device = to_device(mr->context);
+	struct region *region = to_region(mr);
+	struct grant grant = region->grant;
+	struct pd *new_pd = region->pd;
+
+	if (changes & IBV_REREG_MR_CHANGE_PD) {
+		if (!pd || pd->context != mr->context)
+			return errno = refuse(
+				       EINVAL, verb, 0,
+				       "pd is not of the region's context; give one that is");
+		new_pd = to_pd(pd);
+		grant.pd = new_pd->protection;
+	}
+	if (changes & IBV_REREG_MR_CHANGE_ACCESS)
+		grant.access = (access & ~IBV_ACCESS_OPTIONAL_RANGE) | KEY_LOCAL;
+	if (changes & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		grant.address = address;
+		grant.length = length;
+		grant.start = grant.access & IBV_ACCESS_ZERO_BASED ? 0 : (uintptr_t)address;
+	}
+
+	int error = check_grant(verb, &grant) ?: device_lock(device);
+	if (!error) {
+		error = replace_grant(verb, device, region, &grant);
+		device_unlock(device);
+	}
+	if (error)
+		return errno = error;
+	new_pd->users++;
+	region->pd->users--;
+	region->pd = new_pd;
+	return 0;
+}
+
+void region_withdraw(struct region *region)
+{
+	struct device *device = to_device(region->pd->verbs.context);
+	uint32_t key = region->verbs.mr.lkey;
+
+	device_quiesce(device);
+	unmap(device, &region->grant);
+	trace(hfi1_mmu_rb_remove, region->grant.start, region->grant.length, key);
+
+	pthread_mutex_lock(&device->keys.lock);
+	keys_free(&device->keys, key);
+	pthread_mutex_unlock(&device->keys.lock);
+	list_remove(&region->context_link);
+	region->pd->users--;
+}
+
+int region_deregister(struct ibv_mr *mr)
+{
+	struct device *device = to_device(mr->context);
+	struct region *region = to_region(mr);
+
+	if (device->inherited)
+		return 0;
+	pthread_mutex_lock(&device->mutex);
+	int error = revoke_if_unbound("ibv_dereg_mr", device, region);
+	if (!error)
+		region_withdraw(region);
+	pthread_mutex_unlock(&device->mutex);
+	if (!error)
+		free(region);
+	return error;
+}
