@@ -16,7 +16,7 @@
 /* A real-time signal, away from both ends of the range, where programs pick theirs. */
 #define FIRST_MARK 53
 
-static const struct device *const devices[] = { &uverbs_device };
+static const struct device *const devices[] = { &uverbs_device, &rdma_cm_device };
 
 /* Until then no descriptor can be ours, and none is examined. */
 static atomic_bool any_opened;
@@ -94,14 +94,4 @@ ssize_t device_retry_write(int descriptor, const void *data, size_t size)
 		return (ssize_t)size;
 	errno = error;
 	return -1;
-}
-
-int device_inode(int descriptor, ino_t *inode)
-{
-	struct stat status;
-
-	if (next()->fstat(descriptor, &status))
-		return errno;
-	*inode = status.st_ino;
-	return 0;
 }

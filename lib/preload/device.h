@@ -21,7 +21,7 @@ struct device {
 	const char *name;
 
 	/*
-	 * Yields a blocking, close-on-exec descriptor, to which the preload applies the caller's
+	 * Yields a close-on-exec descriptor, to which the preload applies the caller's
 	 * flags. Cancellation is disabled meanwhile.
 	 */
 	int (*open)(int *descriptor);
@@ -35,6 +35,3 @@ struct device {
 
 extern const struct device uverbs_device;
 extern const struct device rdma_cm_device;
-
-/* The inode behind @descriptor, which fstat() hides by reporting a character device. */
-int device_inode(int descriptor, ino_t *inode);

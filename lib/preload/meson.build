@@ -1,5 +1,14 @@
-preload_sources = files('descriptor.c', 'hooks.c', 'netlink.c', 'next.c', 'sysfs.c', 'uverbs.c')
-preload_needs = [control_dep]
+preload_sources = files(
+  'descriptor.c',
+  'fabric.c',
+  'hooks.c',
+  'netlink.c',
+  'next.c',
+  'rdma_cm.c',
+  'sysfs.c',
+  'uverbs.c',
+)
+preload_needs = [cm_protocol_dep, control_dep]
 
 preload = shared_library(
   'hfi1u-preload',

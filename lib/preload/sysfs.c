@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "sysfs.h"
 
-#include "control/client.h"
 #include "device.h"
+#include "fabric.h"
 #include "next.h"
 
 #include <pthread.h>
@@ -14,18 +14,14 @@ static char root[PATH_MAX];
 
 static void find_root(void)
 {
-	static struct fabric_directory directory;
-	struct failure failure;
-	uint32_t node;
-
 	if (next()->access(SYSFS_RDMA_CLASS "/" FABRIC_DEVICE_NAME, F_OK) == 0)
 		return;
-	if (fabric_directory_find(&directory, FABRIC_CREATE, &failure) ||
-	    fabric_current_node(&node, &failure) ||
-	    control_prepare_node(&directory, node, &failure))
-		fprintf(stderr, "hfi1u: %s\n", failure.text);
-	else
-		snprintf(root, sizeof(root), "%s/" FABRIC_SYSFS_FORMAT, directory.path, node);
+
+	const struct fabric_place *place = fabric_place();
+
+	if (place)
+		snprintf(root, sizeof(root), "%s/" FABRIC_SYSFS_FORMAT, place->directory.path,
+			 place->node);
 }
 
 bool sysfs_has_our_device(void)

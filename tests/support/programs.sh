@@ -46,7 +46,7 @@ listens_on_tcp() {
 
 # listens_on_cm PID: whether that process has called rdma_listen().
 listens_on_cm() {
-	[[ $(hfi1u-trace dump --event cm_listen --pid "$1" 2>/dev/null) ]]
+	[[ $(hfi1u-trace dump --event cm_listen 2>/dev/null) == *" client_pid $1 "* ]]
 }
 
 # serve tcp:PORT|cm COMMAND...: starts COMMAND, sets `server` to its pid, and returns once it listens.

@@ -131,6 +131,19 @@ static void send_backlog(struct node *node)
 	}
 }
 
+/* A packet that the switch has not taken yet raises no interrupt when it could. */
+static void follow_sent_packets(struct node *node)
+{
+	struct pio *pio = &node->control_lane.pio;
+
+	pio_collect_credits(pio);
+	if (pio->freed == pio->filled || pio_is_halted(pio) ||
+	    chip_port(node->chip)->state == PORT_DOWN)
+		return;
+	pio_request_credits(pio);
+	node_service_by(node, clock_now() + BACKLOG_RETRY);
+}
+
 static enum drop_reason deliver(struct node *node, const struct packet *packet)
 {
 	uint32_t qpn = bth_qpn(packet->bth);
@@ -169,6 +182,7 @@ void control_lane_service(struct node *node)
 	send_backlog(node);
 	for (int i = 0; i < RECEIVE_BUDGET && receive_peek(queue, &packet); i++)
 		take_packet(node, &packet);
+	follow_sent_packets(node);
 
 	receive_arm(queue);
 	if (bus_poll(node->channel) || receive_peek(queue, &packet))

@@ -57,6 +57,14 @@ static int handle_prepare(struct request *request, struct failure *failure)
 			   failure);
 }
 
+uint16_t fabric_find_lid(uint64_t guid)
+{
+	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++)
+		if (nodes[number] && nodes[number]->board->guid == guid)
+			return nodes[number]->board->port.lid;
+	return 0;
+}
+
 static int handle_resolve_gid(struct request *request, struct failure *failure)
 {
 	uint64_t gid[2]; /* the prefix and the GUID, big-endian */
@@ -64,18 +72,15 @@ static int handle_resolve_gid(struct request *request, struct failure *failure)
 
 	if (error)
 		return error;
-	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++) {
-		const struct board *board = nodes[number] ? nodes[number]->board : NULL;
 
-		if (board && board->port.lid && board->guid == be64toh(gid[1])) {
-			control_message_set_payload(&request->reply, &board->port.lid,
-						    sizeof(board->port.lid));
-			return 0;
-		}
-	}
-	return fail(failure, EHOSTUNREACH,
-		    "no port of this fabric has the GUID 0x%016" PRIx64 "; give the peer's LID",
-		    be64toh(gid[1]));
+	uint16_t lid = fabric_find_lid(be64toh(gid[1]));
+	if (!lid)
+		return fail(failure, EHOSTUNREACH,
+			    "no port of this fabric has the GUID 0x%016" PRIx64
+			    "; give the peer's LID",
+			    be64toh(gid[1]));
+	control_message_set_payload(&request->reply, &lid, sizeof(lid));
+	return 0;
 }
 
 static struct node_status describe_node(const struct node *node)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* hfi1ud: owns a fabric directory's adapters. This file is its life, from start to exit. */
 #include "clients.h"
+#include "cm_channels.h"
+#include "cm_port.h"
 #include "common/command.h"
 #include "idle.h"
 #include "options.h"
@@ -122,6 +124,8 @@ static int run(struct daemon_options *options, struct failure *failure)
 		return error;
 
 	open_records(directory.path);
+	cm_ports_open(directory.path);
+	cm_channels_open();
 	error = serve(options, failure);
 	server_close();
 	fabric_close();

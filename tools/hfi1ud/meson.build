@@ -2,6 +2,8 @@ hfi1ud = executable(
   'hfi1ud',
   'board.c',
   'clients.c',
+  'cm_channels.c',
+  'cm_port.c',
   'control_lane.c',
   'fabric.c',
   'idle.c',
@@ -21,6 +23,7 @@ hfi1ud = executable(
   dependencies: [
     attach_dep,
     chip_bringup_dep,
+    cm_dep,
     common_dep,
     ibverbs_headers_dep,
     model_dep,

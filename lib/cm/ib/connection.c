@@ -2,6 +2,8 @@
 /* A connection's life: its states, the timer of each, and what it last sent. */
 #include "ib/connection.h"
 
+#include "trace/trace.h"
+
 #include <stdlib.h>
 
 /* Longer than a peer waits before asking again, even after our MRA. */
@@ -15,7 +17,6 @@
 void cm_init(struct cm *cm, struct cm_port *port, const struct cm_callbacks *callbacks)
 {
 	*cm = (struct cm){ .port = port, .callbacks = callbacks };
-	list_init(&cm->connections);
 	list_init(&port->timers);
 }
 
@@ -25,15 +26,7 @@ static void destroy(struct cm_connection *connection)
 	cm_index_remove(&connection->local_id);
 	cm_index_remove(&connection->by_remote_id);
 	cm_index_remove(&connection->by_remote_qpn);
-	list_remove(&connection->link);
-	connection->cm->connection_count--;
 	free(connection);
-}
-
-void cm_finish(struct cm *cm)
-{
-	list_for_each_safe(link, &cm->connections)
-		destroy(container_of(link, struct cm_connection, link));
 }
 
 void *cm_find_owner(const struct cm *cm, uint32_t local_id)
@@ -88,8 +81,6 @@ struct cm_connection *connection_create(struct cm *cm)
 	connection->response_time = CM_RESPONSE_TIME;
 	connection->max_retries = CM_MAX_RETRIES;
 	cm_timer_init(&connection->timer, on_timer);
-	list_append(&cm->connections, &connection->link);
-	cm->connection_count++;
 	return connection;
 }
 
@@ -156,6 +147,15 @@ void connection_establish(struct cm_connection *connection, const struct cm_mess
 		cm_disconnect(connection);
 }
 
+static void transmit(struct cm *cm, const struct cm_peer *peer, const uint8_t mad[CM_MAD_SIZE])
+{
+	struct cm_message sent;
+
+	if (trace_enabled(cm_send) && cm_message_unpack(&sent, mad, CM_MAD_SIZE))
+		trace(cm_send, sent.kind, peer->lid, sent.local_id, sent.remote_id, sent.status);
+	cm->port->send(cm->port, peer, mad);
+}
+
 void connection_send(struct cm_connection *connection, struct cm_message *message)
 {
 	message->local_id = connection->local_id.value;
@@ -169,7 +169,7 @@ void connection_repeat(struct cm_connection *connection)
 {
 	struct cm_peer peer = cm_path_peer(&connection->path);
 
-	connection->cm->port->send(connection->cm->port, &peer, connection->last_sent);
+	transmit(connection->cm, &peer, connection->last_sent);
 }
 
 void connection_answer(struct cm *cm, const struct cm_peer *sender,
@@ -182,5 +182,5 @@ void connection_answer(struct cm *cm, const struct cm_peer *sender,
 	answer->transaction = received->transaction;
 	answer->path.service_id = received->path.service_id;
 	cm_message_pack(answer, mad);
-	cm->port->send(cm->port, sender, mad);
+	transmit(cm, sender, mad);
 }

@@ -5,6 +5,8 @@
  */
 #include "ib/connection.h"
 
+#include "trace/trace.h"
+
 #include <string.h>
 
 /* What we ask a peer to wait, about nine seconds, each time it finds the owner still deciding. */
@@ -332,7 +334,11 @@ void cm_receive(struct cm *cm, const struct cm_peer *sender, const uint8_t *mad,
 		[CM_SIDR_REP] = on_datagram_reply,
 	};
 	struct arrival arrival = { .cm = cm, .sender = sender };
+	const struct cm_message *message = &arrival.message;
 
-	if (cm_message_unpack(&arrival.message, mad, size))
-		handlers[arrival.message.kind](&arrival);
+	if (!cm_message_unpack(&arrival.message, mad, size))
+		return;
+	trace(cm_receive, message->kind, sender->lid, message->remote_id, message->local_id,
+	      message->status);
+	handlers[message->kind](&arrival);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Port spaces: who may bind to what, and listen on it (core/cma.c:cma_get_port). */
+#include "trace/trace.h"
 #include "ucm/commands.h"
 #include "ucm/host_map.h"
 #include "ucm/network.h"
@@ -202,5 +203,7 @@ int command_listen(struct call *call)
 	id->reuse_address = false;
 	id->backlog = backlog && backlog < UCM_MAX_BACKLOG ? backlog : UCM_MAX_BACKLOG;
 	id->state = ID_LISTENING;
+	trace(cm_listen, id->channel->pid, id->handle.value, id->space, address_port(&id->source),
+	      id->backlog);
 	return 0;
 }

@@ -2,6 +2,8 @@
 /* Checks a command and hands it on; serves those that concern only IDs and channels. */
 #include "ucm/commands.h"
 
+#include "trace/trace.h"
+
 #include <string.h>
 
 #define NO_ID 0
@@ -165,5 +167,6 @@ int ucm_execute(struct ucm_channel *channel, struct ucm_channel *old_channel,
 	*reply = (struct ucm_reply){ 0 };
 	failure->code = 0;
 	reply->error = dispatch(&call);
+	trace(cm_command, channel->pid, request->command, reply->error);
 	return failure->code;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The life of IDs, events and channels. */
+#include "trace/trace.h"
 #include "ucm/commands.h"
 #include "ucm/network.h"
 
@@ -7,6 +8,8 @@
 
 /* librdmacm keeps a table by handle, which stays small if we go round a small range. */
 #define MIN_HANDLE_RANGE 1024
+
+#define MAD_CLASS_OFFSET 1
 
 /* RDMA_UDP_QKEY, and the Q_Key that fabric managers give IPoIB's broadcast group. */
 #define DEFAULT_QKEY 0x01234567
@@ -126,6 +129,8 @@ struct event *id_post(struct id *id, enum event_kind kind, int status)
 
 	if (!event)
 		return NULL;
+	trace(cm_event, id->connection ? id->connection->local.qpn : 0, id->channel->pid,
+	      id->handle.value, kind, status);
 	event->id = id;
 	event->body.uid = id->cookie;
 	event->body.id = id->handle.value;
@@ -173,4 +178,12 @@ void ucm_init(struct ucm *ucm, struct cm_port *port, const struct ucm_fabric *fa
 	cm_init(&ucm->cm, port, &callbacks);
 	list_init(&ucm->all_memberships);
 	list_init(&ucm->networks);
+}
+
+void ucm_receive(struct ucm *ucm, const struct cm_peer *sender, const uint8_t *mad, size_t size)
+{
+	if (size > MAD_CLASS_OFFSET && mad[MAD_CLASS_OFFSET] == SA_MANAGEMENT_CLASS)
+		sa_receive(&ucm->administrator, sender, mad, size);
+	else
+		cm_receive(&ucm->cm, sender, mad, size);
 }

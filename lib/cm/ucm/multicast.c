@@ -78,8 +78,7 @@ static void joined(struct sa_query *query, int error, const void *record)
 	struct membership *membership = container_of(query, struct membership, query);
 
 	if (!error) {
-		/* The answer has the port's join states for all its members; ours is one of them.
-		 */
+		/* The answer has the join states of all the port's members. */
 		uint8_t join_state = membership->record.join_state;
 
 		sa_membership_unpack(&membership->record, record);

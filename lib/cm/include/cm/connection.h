@@ -67,7 +67,6 @@ struct cm_connection {
 	uint8_t retries_left;
 	uint8_t last_sent[CM_MAD_SIZE];
 
-	struct list link;
 	struct cm_key local_id;
 	struct cm_key by_remote_id;
 	struct cm_key by_remote_qpn;
@@ -86,8 +85,6 @@ struct cm_callbacks {
 struct cm {
 	struct cm_port *port;
 	const struct cm_callbacks *callbacks;
-	struct list connections;
-	size_t connection_count;
 	size_t answered_count;
 	struct cm_index by_local_id;
 	struct cm_index by_remote_id;
@@ -102,8 +99,6 @@ struct cm_offer {
 };
 
 void cm_init(struct cm *cm, struct cm_port *port, const struct cm_callbacks *callbacks);
-/* Frees every connection, without a word to its peer. */
-void cm_finish(struct cm *cm);
 
 void cm_receive(struct cm *cm, const struct cm_peer *sender, const uint8_t *mad, size_t size);
 

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * What the preload's rdma_cm device and the daemon say on a CONTROL_CM connection: control
- * messages of these kinds, each answered before the next. A connection carries no state. A channel
- * is a pipe, readable while it has events, and a command names it by bringing its read end along.
+ * What the preload's rdma_cm device and the daemon say to each other.
+ *
+ * A channel is a pipe, whose write end the daemon keeps. It holds one byte while there are events.
+ * A client reads that byte before it asks for an event, so the kernel does all its waiting, and
+ * the daemon puts the byte back if events remain. A command names its channel by bringing the read
+ * end along, so any thread or process that has the descriptor can use it.
  */
 #pragma once
 
@@ -13,14 +16,14 @@
 /* Six path records, the most that librdmacm sets. */
 #define UCM_MAX_OPTION 432
 
-enum ucm_message_kind {
-	/*
-	 * Brings the inode of the client's network namespace as a uint64_t, and a NETLINK_ROUTE
-	 * socket made there. The reply brings the channel.
-	 */
-	UCM_OPEN = 1,
-	/* Brings a ucm_request and the channel; for MIGRATE_ID, the old channel too. */
-	UCM_COMMAND,
+/*
+ * CONTROL_CM_OPEN brings the inode of the client's network namespace as a uint64_t, and a
+ * NETLINK_ROUTE socket made there; the reply brings the channel. CONTROL_CM_COMMAND brings a
+ * ucm_request and these descriptors.
+ */
+enum {
+	UCM_FD_CHANNEL,
+	UCM_FD_OLD_CHANNEL, /* only for MIGRATE_ID */
 };
 
 struct ucm_request {

@@ -43,12 +43,15 @@ struct ucm_channel {
 	struct network *network;
 	struct list ids;
 	struct list events;
+	uint32_t pid; /* of its last user, for the trace */
 	/* Called for each event queued. Only a command takes events away. */
 	void (*signal)(struct ucm_channel *channel);
 };
 
-/* Give @ucm->cm and @ucm->administrator their classes of MAD, and run the port's timers. */
+/* The caller runs the port's timers. */
 void ucm_init(struct ucm *ucm, struct cm_port *port, const struct ucm_fabric *fabric);
+/* Takes a MAD of the connection manager's class or the subnet administrator's. */
+void ucm_receive(struct ucm *ucm, const struct cm_peer *sender, const uint8_t *mad, size_t size);
 
 /*
  * @netlink is a NETLINK_ROUTE socket of the client's network namespace, whose inode is @namespace.

@@ -23,7 +23,8 @@ enum control_kind {
 	CONTROL_MULTICAST,    /* attach/protocol.h */
 	CONTROL_RESOLVE_GID,  /* attach/protocol.h */
 	CONTROL_DETACH,       /* attach/protocol.h */
-	CONTROL_CM,           /* the connection becomes a channel to the connection manager */
+	CONTROL_CM_OPEN,      /* cm/protocol.h */
+	CONTROL_CM_COMMAND,   /* cm/protocol.h */
 	CONTROL_FAULT,        /* sets the model's faults */
 	CONTROL_KINDS
 };

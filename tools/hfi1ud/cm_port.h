@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Gives each node's connection manager its QP1, its clock and its view of the fabric. */
+#pragma once
+
+#include "cm/ucm.h"
+#include "node.h"
+
+/* @directory is the fabric's, where a host map may be. */
+void cm_ports_open(const char *directory);
+
+struct ucm *cm_port_manager(struct node *node);
+
+/* After any call into @ucm, which may have started a timer. */
+void cm_port_follow_timers(struct ucm *ucm);
