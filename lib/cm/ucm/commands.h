@@ -91,5 +91,5 @@ int command_set_option(struct call *call);
 int command_join_ip_mcast(struct call *call);
 int command_join_mcast(struct call *call);
 int command_leave_mcast(struct call *call);
-void multicast_leave_all(struct id *id);
+void id_leave_groups(struct id *id);
 void multicast_count_event(struct membership *membership);

@@ -48,7 +48,7 @@ static void release(struct id *id)
 {
 	if (id->connection)
 		cm_release(id->connection);
-	multicast_leave_all(id);
+	id_leave_groups(id);
 	resolver_stop(id);
 	id_unbind(id);
 	network_put(id->network);

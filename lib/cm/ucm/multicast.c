@@ -231,7 +231,7 @@ int command_leave_mcast(struct call *call)
 	return 0;
 }
 
-void multicast_leave_all(struct id *id)
+void id_leave_groups(struct id *id)
 {
 	list_for_each_safe(link, &id->memberships)
 		leave(container_of(link, struct membership, id_link));
