@@ -4,10 +4,6 @@
 /* From Linux's include/rdma/ib_mad.h. */
 #define SUBNET_QPN 0
 #define GENERAL_QKEY 0x80010000
-#define MAD_HEADER_BYTES 24
-#define MAD_CLASS_OFFSET 1
-#define CLASS_SUBNET_LID_ROUTED 0x01
-#define CLASS_SUBNET_DIRECTED 0x81
 
 struct PACKED datagram_header {
 	struct lrh lrh;
@@ -24,12 +20,12 @@ void management_handle(uint8_t management_class, management_handler *handler)
 
 static uint8_t class_of(const void *mad)
 {
-	return ((const uint8_t *)mad)[MAD_CLASS_OFFSET];
+	return ((const struct mad_header *)mad)->management_class;
 }
 
 static uint32_t qpn_for(const void *mad)
 {
-	return class_of(mad) == CLASS_SUBNET_LID_ROUTED || class_of(mad) == CLASS_SUBNET_DIRECTED
+	return class_of(mad) == MAD_CLASS_SUBNET || class_of(mad) == MAD_CLASS_SUBNET_DIRECTED
 		       ? SUBNET_QPN
 		       : MANAGEMENT_GENERAL_QPN;
 }
@@ -50,7 +46,7 @@ static enum drop_reason check(const struct node *node, const struct packet *pack
 
 	if (packet->bth->opcode != IBV_OPCODE_UD_SEND_ONLY)
 		return DROP_WRONG_TRANSPORT;
-	if (packet->length < MAD_HEADER_BYTES || packet->length > MANAGEMENT_MAX_LENGTH ||
+	if (packet->length < sizeof(struct mad_header) || packet->length > MANAGEMENT_MAX_LENGTH ||
 	    qpn_for(packet->payload) != qpn)
 		return DROP_MALFORMED;
 	if (qpn == SUBNET_QPN)

@@ -5,7 +5,7 @@
 #include "fabric.h"
 #include "stats/stats.h"
 
-#define MANAGEMENT_MAX_LENGTH 2048
+#define MANAGEMENT_MAX_LENGTH MAD_MAX_BYTES
 #define MANAGEMENT_GENERAL_QPN 1
 
 /* The far end of an exchange. Passing a received one to management_send() replies to it. */

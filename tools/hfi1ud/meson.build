@@ -1,5 +1,6 @@
 hfi1ud = executable(
   'hfi1ud',
+  'agents.c',
   'board.c',
   'clients.c',
   'cm_channels.c',
@@ -26,6 +27,7 @@ hfi1ud = executable(
     cm_dep,
     common_dep,
     ibverbs_headers_dep,
+    mad_dep,
     model_dep,
     sdma_dep,
     stats_dep,

@@ -29,6 +29,7 @@ static void follow_port(struct node *node)
 	struct port_settings port;
 	struct failure failure;
 
+	agents_follow_port(node);
 	chip_port_settings(node->chip, &port);
 	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the chip fills in any padding. */
 	if (!memcmp(&port, &node->board->port, sizeof(port)))
@@ -130,6 +131,7 @@ int node_open(const struct node_options *options, struct node **result, struct f
 		node_close(node);
 		return error;
 	}
+	agents_open(node);
 	node_service_by(node, clock_now());
 	*result = node;
 	return 0;

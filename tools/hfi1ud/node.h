@@ -2,6 +2,7 @@
 /* A node: one adapter, with its one port, as the daemon owns it. Nodes last until it exits. */
 #pragma once
 
+#include "agents.h"
 #include "attach/board.h"
 #include "chip/chip.h"
 #include "control_lane.h"
@@ -18,6 +19,7 @@ struct node {
 	int board_fd;
 	int directory_fd;
 	struct control_lane control_lane;
+	struct agents agents;
 	struct lanes lanes;
 	struct list multicast_groups;
 	struct interrupt interrupt;

@@ -224,6 +224,7 @@ void chip_set_port(struct chip *chip, const struct port *wanted)
 {
 	if (chip->port.state == PORT_DOWN)
 		return; /* the request came over a link that has gone */
+	chip->port.errors = wanted->errors;
 	configure(chip, &wanted->config);
 	if (chip->port.state == PORT_INIT && wanted->state > PORT_INIT)
 		link_advance(chip, PORT_ARMED);

@@ -29,6 +29,7 @@
 #define SIGNATURE_ERRORS (MISC_ERR_STATUS_KEY_MISMATCH_ERR | MISC_ERR_STATUS_FW_AUTH_FAILED_ERR)
 
 /* PortErrorAction has a bit for each code of these two kinds of error. */
+#define ERROR_CODE BITS(3, 0)
 #define FIRST_RECEIVE_ACTION 0
 #define FIRST_CONFIGURATION_ACTION 16
 #define UNSUPPORTED_VL_MARKER 4
@@ -50,15 +51,35 @@ static void bounce_if_asked(struct chip *chip, uint32_t first_action, uint32_t f
 		link_bounce(chip, first_reason + code);
 }
 
+/* Returns true if the error is the first of its kind. */
+static bool record_first(uint8_t *record, uint64_t code)
+{
+	if (*record & PORT_ERROR_IS_NEW)
+		return false;
+	*record = PORT_ERROR_IS_NEW | field_get(ERROR_CODE, code);
+	return true;
+}
+
 /* chip.c:handle_dcc_err. The hardware counts these, and a hostile peer can cause them at will. */
 static uint64_t absorb_port_errors(struct chip *chip, uint64_t errors)
 {
-	if (errors & DCC_ERR_FLG_RCVPORT_ERR)
-		bounce_if_asked(chip, FIRST_RECEIVE_ACTION, LINK_DOWN_RCV_ERROR_0,
-				chip_read(chip, DCC_ERR_INFO_PORTRCV));
+	struct port_errors *first = &chip->port.errors;
+
+	if (errors & DCC_ERR_FLG_UNCORRECTABLE_ERR)
+		record_first(&first->uncorrectable, chip_read(chip, DCC_ERR_INFO_UNCORRECTABLE));
+	if (errors & DCC_ERR_FLG_RCVPORT_ERR) {
+		uint64_t code = chip_read(chip, DCC_ERR_INFO_PORTRCV);
+
+		if (record_first(&first->receive, code)) {
+			first->flits[0] = chip_read(chip, DCC_ERR_INFO_PORTRCV_HDR0);
+			first->flits[1] = chip_read(chip, DCC_ERR_INFO_PORTRCV_HDR1);
+		}
+		bounce_if_asked(chip, FIRST_RECEIVE_ACTION, LINK_DOWN_RCV_ERROR_0, code);
+	}
 	if (errors & DCC_ERR_FLG_FMCONFIG_ERR) {
 		uint64_t code = chip_read(chip, DCC_ERR_INFO_FMCONFIG);
 
+		record_first(&first->configuration, code);
 		bounce_if_asked(chip, FIRST_CONFIGURATION_ACTION, LINK_DOWN_BAD_HEAD_DIST,
 				code == UNSUPPORTED_VL_MARKER_ALIAS ? UNSUPPORTED_VL_MARKER : code);
 	}

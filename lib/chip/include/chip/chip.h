@@ -46,8 +46,8 @@ const char *chip_port_problem(const struct chip *chip);
 void chip_read_counters(struct chip *chip, struct port_counters *counters);
 
 /*
- * Takes the config, a state of ARMED or ACTIVE, and the request from an edited copy of the port.
- * The request waits for chip_service(), so that a reply can leave first.
+ * Takes the config, the errors, a state of ARMED or ACTIVE, and the request from an edited copy of
+ * the port. The request waits for chip_service(), so that a reply can leave first.
  */
 void chip_set_port(struct chip *chip, const struct port *wanted);
 

@@ -133,10 +133,21 @@ struct port_link {
 	uint8_t round_trip; /* in link transfer packets */
 };
 
+#define PORT_ERROR_IS_NEW 0x80
+
+/* The code of the first error of each kind since the manager cleared its PORT_ERROR_IS_NEW. */
+struct port_errors {
+	uint64_t flits[2]; /* with which the badly received packet began */
+	uint8_t receive;
+	uint8_t configuration;
+	uint8_t uncorrectable;
+};
+
 struct port {
 	struct port_identity identity;
 	struct port_config config;
 	struct port_link link;
+	struct port_errors errors;
 	uint32_t link_ups;
 	uint8_t state;      /* enum port_state */
 	uint8_t phys_state; /* enum port_phys_state */
