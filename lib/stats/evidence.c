@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Notes what went wrong, at the moment it does: failed QPs, dropped packets, refused calls. */
 #include "hfi1u/clock.h"
-#include "stats/format.h"
+#include "slots.h"
+#include "stats/explain.h"
 #include "trace/trace.h"
 
+#include <libgen.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,42 @@ static bool explaining(void)
 	const char *setting = getenv("HFI1U_EXPLAIN");
 
 	return setting && *setting && strcmp(setting, "0") != 0;
+}
+
+static void print_explanation(const struct stats_snapshot *snapshot,
+			      const struct stats_record *record)
+{
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return;
+	stats_explain(out, snapshot, record);
+	/* In one piece, as the other end may be writing to the same terminal. */
+	if (fclose(out) == 0)
+		fprintf(stderr, "hfi1u: %s", text);
+	free(text);
+}
+
+/* Reads the directory as hfi1u-stats does, so that both say the same. */
+static void explain_failure(const struct qp_stats *qp)
+{
+	struct record_set set = { .format = STATS_FORMAT };
+	struct stats_snapshot snapshot;
+	int saved_errno = errno;
+
+	if (!stats_file_path())
+		return;
+	record_set_add_directory(&set, dirname(strdupa(stats_file_path())), 0);
+	stats_snapshot_take(&snapshot, &set);
+	stats_for_each(record, &snapshot, STATS_QP)
+		if (record->slot.qp.qpn == qp->qpn &&
+		    record->slot.qp.failure_time == qp->failure_time)
+			print_explanation(&snapshot, record);
+	stats_snapshot_free(&snapshot);
+	record_set_close(&set);
+	errno = saved_errno;
 }
 
 void stats_qp_failed(struct qp_stats *qp, const struct qp_failure *failure)
@@ -33,6 +71,8 @@ void stats_qp_failed(struct qp_stats *qp, const struct qp_failure *failure)
 	qp->failure_value1 = failure->values[1];
 	qp->failure_value2 = failure->values[2];
 	__atomic_store_n(&qp->failure_cause, failure->cause, __ATOMIC_RELEASE);
+	if (failure->cause != CAUSE_APPLICATION && explaining())
+		explain_failure(qp);
 }
 
 void stats_lane_dropped(struct lane_stats *lane, enum drop_reason reason, uint16_t slid,

@@ -6,8 +6,11 @@ stats_dep = declare_dependency(
   link_with: static_library(
     'stats',
     'describe.c',
+    'diagnose.c',
     'evidence.c',
+    'explain.c',
     'slots.c',
+    'snapshot.c',
     include_directories: stats_include,
     dependencies: stats_needs,
   ),

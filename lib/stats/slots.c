@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The process's stats file, and the giving out and taking back of its slots. */
+#include "slots.h"
+
 #include "stats/format.h"
 
 #include <pthread.h>
@@ -62,6 +64,11 @@ static void unlock(void)
 static struct stats_header *file_header(void)
 {
 	return (struct stats_header *)state.file.header;
+}
+
+const char *stats_file_path(void)
+{
+	return state.file.header ? state.file.path : NULL;
 }
 
 static struct stats_slot *map_from_file(size_t count)

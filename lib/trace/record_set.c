@@ -155,14 +155,6 @@ static int add_file(struct record_set *set, const char *path, struct failure *fa
 	return 0;
 }
 
-void record_set_add_file(struct record_set *set, const char *path)
-{
-	struct failure failure;
-
-	if (add_file(set, path, &failure))
-		record_set_problem(set, path, failure.text);
-}
-
 static bool was_tried(const struct record_set *set, const char *path)
 {
 	for (size_t i = 0; i < set->tried_count; i++)
@@ -205,6 +197,17 @@ void record_set_add_directory(struct record_set *set, const char *directory, uin
 	closedir(listing);
 	if (set->count > first)
 		qsort(set->sources + first, set->count - first, sizeof(void *), by_start);
+}
+
+void record_set_add_path(struct record_set *set, const char *path)
+{
+	struct failure failure;
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		record_set_add_directory(set, path, 0);
+	else if (!was_tried(set, path) && add_file(set, path, &failure))
+		record_set_problem(set, path, failure.text);
 }
 
 void record_set_close(struct record_set *set)

@@ -10,7 +10,6 @@
 #include "trace/trace.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #define FOLLOW_INTERVAL (50 * MILLISECOND)
 
@@ -121,24 +120,12 @@ static void operands_are_globs(struct request *request)
 		filter_add_globs(&request->filter.events, *request->operands);
 }
 
-static bool is_directory(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-/* With @again, only looks for new files. */
-static void add_files(struct request *request, bool again)
+static void add_files(struct request *request)
 {
 	if (!*request->operands)
-		record_set_add_directory(&request->set, request->directory.path, 0);
-	for (char **path = request->operands; *path; path++) {
-		if (is_directory(*path))
-			record_set_add_directory(&request->set, *path, 0);
-		else if (!again)
-			record_set_add_file(&request->set, *path);
-	}
+		record_set_add_path(&request->set, request->directory.path);
+	for (char **path = request->operands; *path; path++)
+		record_set_add_path(&request->set, *path);
 }
 
 static void open_files(struct request *request)
@@ -149,7 +136,7 @@ static void open_files(struct request *request)
 	    fabric_directory_find(&request->directory,
 				  request->follow ? FABRIC_CREATE : FABRIC_MUST_EXIST, &failure))
 		exit(command_fail(&failure));
-	add_files(request, false);
+	add_files(request);
 	if (request->filter.events)
 		filter_check_globs(request->filter.events, &request->set);
 }
@@ -220,7 +207,7 @@ static int stream_events(struct request *request, void (*show)(const struct trac
 		if (!request->follow || fflush(stdout) || ferror(stdout))
 			break;
 		nanosleep(&interval, NULL);
-		add_files(request, true);
+		add_files(request);
 		trace_reader_refresh(reader);
 	}
 	trace_reader_close(reader);

@@ -29,10 +29,11 @@ struct record_set {
 	size_t tried_count;
 };
 
-void record_set_add_file(struct record_set *set, const char *path);
-
 /* Adds the files that it has not yet tried: those of process @pid, or all if that is zero. */
 void record_set_add_directory(struct record_set *set, const char *directory, uint32_t pid);
+
+/* Adds a file, or those of a directory, unless it has been tried. */
+void record_set_add_path(struct record_set *set, const char *path);
 
 void record_set_close(struct record_set *set);
 

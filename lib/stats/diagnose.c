@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "diagnose.h"
+
+#include "hfi1u/clock.h"
+
+#include <infiniband/verbs.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* How long after a process has ended the daemon may note it. */
+#define NOTICE_DELAY (250 * MILLISECOND)
+#define APPLICATION_PSN BITS(23, 0)
+
+#define conclude(diagnosis, remedy, ...) \
+	(snprintf((diagnosis)->finding, SENTENCE_MAX, __VA_ARGS__), (diagnosis)->fix = (remedy))
+
+static const struct schema_value *cause_of(const struct stats_snapshot *snapshot,
+					   const struct qp_stats *qp)
+{
+	static const struct schema_value unknown = {
+		.description = "the cause is one that this version does not know",
+		.advice = "ask the hfi1u-stats of the version that ran the program",
+	};
+
+	return schema_find_value(snapshot->schema, "qp_cause", qp->failure_cause) ?: &unknown;
+}
+
+void describe_cause(char sentence[SENTENCE_MAX], const struct stats_snapshot *snapshot,
+		    const struct qp_stats *qp)
+{
+	const uint64_t values[] = { qp->failure_value0, qp->failure_value1, qp->failure_value2 };
+	const char *next = cause_of(snapshot, qp)->description;
+	size_t length = 0;
+
+	for (; *next && length < SENTENCE_MAX - sizeof("18446744073709551615"); next++) {
+		if (*next != '{') {
+			sentence[length++] = *next;
+			continue;
+		}
+		bool hex = next[1] == 'x';
+
+		next += 2 + hex;
+		length += sprintf(sentence + length, hex ? "0x%" PRIx64 : "%" PRIu64,
+				  values[next[-1] - '0']);
+	}
+	sentence[length] = '\0';
+}
+
+/* When the QP ceased to exist, as far as is known. */
+static uint64_t end_of(const struct stats_record *record)
+{
+	if (record->slot.trailer.life == STATS_DESTROYED)
+		return record->slot.trailer.destroyed;
+	return record->source->alive ? NEVER : record->source->header.ended ?: NEVER;
+}
+
+/* QP numbers are used again, so a record from an earlier or a later run is no evidence. */
+static bool coexisted(const struct stats_record *other, const struct stats_record *failed)
+{
+	return other != failed && other->slot.trailer.life != STATS_TOTALS &&
+	       other->slot.trailer.created <= failed->slot.qp.failure_time &&
+	       end_of(other) >= failed->slot.trailer.created;
+}
+
+static bool sends_to(const struct qp_stats *from, const struct qp_stats *to)
+{
+	return from->peer_lid == to->lid && from->peer_qpn == to->qpn;
+}
+
+/* Prefers a QP that is joined both ways; then the one addressed; then one that addresses us. */
+static const struct stats_record *find_peer(const struct stats_snapshot *snapshot,
+					    const struct stats_record *failed)
+{
+	const struct qp_stats *qp = &failed->slot.qp;
+	const struct stats_record *best = NULL;
+	int best_rank = 0;
+
+	if (sends_to(qp, qp))
+		return failed;
+	stats_for_each(other, snapshot, STATS_QP) {
+		int rank = 2 * sends_to(qp, &other->slot.qp) + sends_to(&other->slot.qp, qp);
+
+		if (!rank || rank < best_rank || !coexisted(other, failed))
+			continue;
+		if (rank > best_rank || other->slot.trailer.created > best->slot.trailer.created)
+			best = other;
+		best_rank = rank;
+	}
+	return best;
+}
+
+static bool lid_is_here(const struct stats_snapshot *snapshot, uint16_t lid)
+{
+	stats_for_each(record, snapshot, STATS_LANE)
+		if (record->slot.lane.lid == lid)
+			return true;
+	return false;
+}
+
+static void diagnose_address(struct diagnosis *diagnosis, const struct stats_snapshot *snapshot,
+			     const struct qp_stats *qp)
+{
+	const struct qp_stats *meant = diagnosis->peer ? &diagnosis->peer->slot.qp : NULL;
+
+	if (meant && meant->lid != qp->peer_lid)
+		conclude(diagnosis, "give ah_attr.dlid the LID of the peer's port",
+			 "wrong LID: this QP sends to LID %u, but QP 0x%x, which is connected to "
+			 "it, "
+			 "is at LID %u",
+			 qp->peer_lid, meant->qpn, meant->lid);
+	else if (meant)
+		conclude(diagnosis, "give dest_qp_num the qp_num of the peer's QP",
+			 "wrong QPN: this QP sends to QP 0x%x, but the one that is connected to it "
+			 "is "
+			 "0x%x",
+			 qp->peer_qpn, meant->qpn);
+	else if (lid_is_here(snapshot, qp->peer_lid))
+		conclude(diagnosis, "give dest_qp_num the qp_num of the peer's QP",
+			 "wrong QPN: there was no QP 0x%x at LID %u", qp->peer_qpn, qp->peer_lid);
+	else
+		conclude(diagnosis,
+			 "check ah_attr.dlid; if it is that of another host, run hfi1u-stats --why "
+			 "there",
+			 "wrong LID, or a peer on another host: no port in this fabric directory "
+			 "has "
+			 "LID %u",
+			 qp->peer_lid);
+}
+
+static bool failed_before(const struct qp_stats *one, const struct qp_stats *other)
+{
+	return one->failure_cause != CAUSE_NONE && one->failure_time <= other->failure_time;
+}
+
+static bool died_before(const struct stats_record *record, uint64_t time)
+{
+	return record->slot.trailer.life == STATS_IN_USE && !record->source->alive &&
+	       record->source->header.ended <= time + NOTICE_DELAY;
+}
+
+/* The peer is the QP that was addressed, and it never answered. */
+static void diagnose_silence(struct diagnosis *diagnosis, const struct qp_stats *qp)
+{
+	const struct stats_record *record = diagnosis->peer;
+	const struct qp_stats *peer = &record->slot.qp;
+	bool connected = peer->peer_lid;
+
+	if (record->slot.trailer.life == STATS_DESTROYED && end_of(record) <= qp->failure_time)
+		conclude(diagnosis, "let both ends finish before either destroys its QP",
+			 "dead peer: its QP had been destroyed");
+	else if (peer->not_ready_drops)
+		conclude(diagnosis, "wait until the peer has reached RTR before sending",
+			 "peer not ready: it dropped %u packets that came before it reached RTR",
+			 peer->not_ready_drops);
+	else if (died_before(record, qp->failure_time))
+		conclude(diagnosis, "find out why that process ended",
+			 "dead peer: its process had ended without destroying the QP");
+	else if (!connected)
+		conclude(diagnosis, "wait until the peer has reached RTR before sending",
+			 "peer not ready: it never reached RTR");
+	else if (!sends_to(peer, qp))
+		conclude(diagnosis, "check dest_qp_num and ah_attr.dlid at both ends",
+			 "the peer is connected to QP 0x%x at LID %u, and not to this one",
+			 peer->peer_qpn, peer->peer_lid);
+	else if ((qp->first_send_psn ^ peer->first_receive_psn) & APPLICATION_PSN)
+		conclude(diagnosis, "make this side's sq_psn equal to the peer's rq_psn",
+			 "PSN mismatch: this side began at 0x%x, and the peer expected 0x%x",
+			 qp->first_send_psn, peer->first_receive_psn);
+	else
+		conclude(diagnosis, diagnosis->fix,
+			 "the peer was connected and set up to match, so packets were lost or its "
+			 "process was stopped");
+}
+
+static bool mtu_can_cause(enum qp_cause cause)
+{
+	return cause == CAUSE_PEER_INVALID_REQUEST || cause == CAUSE_BAD_RESPONSE ||
+	       cause == CAUSE_PACKET_LENGTH;
+}
+
+void diagnose(struct diagnosis *diagnosis, const struct stats_snapshot *snapshot,
+	      const struct stats_record *failed)
+{
+	const struct qp_stats *qp = &failed->slot.qp;
+	bool unanswered = qp->failure_cause == CAUSE_RETRY_EXCEEDED;
+	char cause[SENTENCE_MAX];
+
+	*diagnosis = (struct diagnosis){ .peer = qp->peer_lid ? find_peer(snapshot, failed) : NULL,
+					 .fix = cause_of(snapshot, qp)->advice };
+	const struct qp_stats *peer = diagnosis->peer ? &diagnosis->peer->slot.qp : NULL;
+
+	if (!peer || !sends_to(qp, peer)) {
+		if (unanswered)
+			diagnose_address(diagnosis, snapshot, qp);
+	} else if (mtu_can_cause(qp->failure_cause) && peer->mtu != qp->mtu) {
+		conclude(diagnosis, "give both ends the same path_mtu",
+			 "MTU mismatch: path_mtu is %u here and %u at the peer", qp->mtu,
+			 peer->mtu);
+	} else if (peer != qp && failed_before(peer, qp)) {
+		describe_cause(cause, snapshot, peer);
+		conclude(diagnosis,
+			 peer->failure_cause == CAUSE_APPLICATION && unanswered
+				 ? "let both ends finish before either disconnects"
+				 : cause_of(snapshot, peer)->advice,
+			 "the peer failed first: %.300s", cause);
+	} else if (unanswered) {
+		diagnose_silence(diagnosis, qp);
+	}
+}
