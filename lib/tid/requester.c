@@ -16,8 +16,11 @@ bool tid_is_eligible(const struct tid_qp *qp, const struct tid_work *work)
 	return work->is_read ? qp->path.max_reads : work->remote_address % TID_PAGE_SIZE == 0;
 }
 
-static COLD bool create_requester(struct tid_qp *qp)
+bool tid_prepare_to_request(struct tid_qp *qp)
 {
+	if (likely(qp->requester))
+		return true;
+
 	struct tid_requester *requester = calloc(1, sizeof(*requester));
 
 	if (!requester)
@@ -73,10 +76,6 @@ bool tid_offer(struct tid_qp *qp, const struct tid_work *work, uint32_t *psn)
 {
 	enum tid_run run = work->is_read ? TID_RUN_READS : TID_RUN_WRITES;
 
-	if (unlikely(!qp->requester) && !create_requester(qp)) {
-		tid_fail(qp, TID_OUT_OF_MEMORY, 0, *psn);
-		return false;
-	}
 	if (qp->run == TID_RUN_NONE && qp->peer.negotiation == TID_UNASKED)
 		start_opfn(qp->requester, psn);
 	else if (qp->run == TID_RUN_NONE)

@@ -24,9 +24,14 @@ static struct tid_write_request *oldest_request(struct tid_write_responder *writ
 	return &writes->requests[writes->oldest % TID_MAX_REQUESTS];
 }
 
+uint64_t tid_resource_timeout(const struct tid_qp *qp)
+{
+	return RESOURCE_TIMEOUTS * tid_timeout_duration(qp->peer.timeout);
+}
+
 static void restart_resource_timer(struct tid_responder *responder, uint64_t now)
 {
-	uint64_t duration = RESOURCE_TIMEOUTS * tid_timeout_duration(responder->qp->peer.timeout);
+	uint64_t duration = tid_resource_timeout(responder->qp);
 
 	responder->writes.resource_deadline =
 		tid_receiver_pending(&responder->writes.receiver) ? now + duration : NEVER;

@@ -86,6 +86,13 @@ static bool has_unfinished_sends(const struct group *group)
 	return false;
 }
 
+void progress_hand_over(struct group *group)
+{
+	group_arm(group);
+	if (group_poll(group) || has_unfinished_sends(group))
+		group_wake_watcher(group);
+}
+
 /* Arms the interrupt. Returns when to look again even without one. */
 static uint64_t prepare_to_sleep(struct group *group, uint64_t now)
 {

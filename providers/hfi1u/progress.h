@@ -30,13 +30,21 @@ void progress_idle(struct group *group);
 /* Empty polls in a row after which the application calls progress_idle(). */
 #define PROGRESS_IDLE_POLLS 256
 
+/* Under the lock: the application may now sleep, so arrivals and sends are for the thread. */
+void progress_hand_over(struct group *group);
+
+static inline void progress_note_application(struct group *group, uint32_t polls)
+{
+	polls += atomic_load_explicit(&group->polls, memory_order_relaxed);
+	atomic_store_explicit(&group->polls, polls, memory_order_relaxed);
+}
+
 /* One poll by the application, under the lock. Returns whether progress_idle() is due. */
 static inline bool progress_poll(struct group *group)
 {
 	uint32_t work = group_poll(group);
-	uint32_t polls = atomic_load_explicit(&group->polls, memory_order_relaxed);
-
-	atomic_store_explicit(&group->polls, polls + 1 + work, memory_order_relaxed);
+	
+	progress_note_application(group, 1 + work);
 	if (unlikely(atomic_load_explicit(&group->tick_wanted, memory_order_relaxed)))
 		progress_tick_for_thread(group);
 	group->idle_polls = work ? 0 : group->idle_polls + 1;

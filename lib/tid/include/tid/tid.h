@@ -76,7 +76,6 @@ enum tid_failure {
 	TID_LOCAL_ACCESS_DENIED,
 	TID_BAD_RESPONSE,
 	TID_REFUSED_BY_PEER,
-	TID_OUT_OF_MEMORY,
 	/* Of the responder. */
 	TID_REQUEST_REFUSED, /* the peer is owed a NAK */
 	TID_REQUESTER_VANISHED,
@@ -155,6 +154,9 @@ static inline bool tid_can_receive_into(const struct tid_qp *qp, uint64_t iova, 
 	return length && iova % TID_PAGE_SIZE == 0 && length % qp->path.mtu == 0;
 }
 
+/* Call before tid_offer(). Returns false if there is no memory, and the work must go by RC. */
+bool tid_prepare_to_request(struct tid_qp *qp);
+
 /*
  * Offers eligible @work while no plain request is outstanding. Takes what PSNs it needs from @psn.
  * If it returns false, ask again after the next arrival, beginning with tid_is_eligible(): the
@@ -188,6 +190,9 @@ void tid_receive_atomic_result(struct tid_qp *qp, uint32_t psn, uint64_t result)
  */
 bool tid_send_requests(struct tid_qp *qp, uint64_t now);
 bool tid_send_responses(struct tid_qp *qp, uint32_t before_psn, uint32_t msn, uint64_t now);
+
+/* How long a silent requester may keep the segments that it was granted. */
+uint64_t tid_resource_timeout(const struct tid_qp *qp);
 
 /* When tid_expire() is next due, or NEVER. Any call may change it. */
 uint64_t tid_deadline(const struct tid_qp *qp);

@@ -25,6 +25,11 @@ static inline bool lid_is_multicast(uint16_t lid)
 	return lid >= LID_MULTICAST_BASE && lid != LID_PERMISSIVE;
 }
 
+static inline bool gid_is_multicast(const uint8_t gid[16])
+{
+	return gid[0] == 0xff;
+}
+
 struct lrh {
 	__be16 control;
 	__be16 dlid;

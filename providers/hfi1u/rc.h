@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The reliable transport: what it adds to the requester, and its responder. */
+#pragma once
+
+#include "qp.h"
+
+/* rc_completer.c: the requester's side of responses and timeouts. */
+void rc_receive_response(struct qp *qp, const struct packet *packet);
+/* Returns when it is next due, or NEVER if the QP has no timer running. */
+uint64_t rc_run_timer(struct qp *qp, uint64_t now);
+/* Fails the oldest request, as a NAK with that code tells us to. */
+COLD void rc_fail_by_nak(struct qp *qp, enum nak_code code, uint32_t psn);
+/* The exponent of the timeout that the QP really uses; 0 for none. */
+uint8_t rc_timeout_code(const struct qp *qp);
+
+/* rc_responder.c: the peer's requests. */
+void rc_receive_request(struct qp *qp, const struct packet *packet);
+COLD void rc_request_is_early(struct qp *qp, uint32_t psn);
+/* Owes the peer a fatal NAK for the expected PSN. A failure with a status ends the receive. */
+COLD void rc_refuse(struct qp *qp, enum nak_code code, const struct qp_failure *failure);
+
+static ALWAYS_INLINE void rc_accept_psns(struct qp *qp, uint32_t count)
+{
+	struct responder *responder = &qp->responder;
+
+	responder->psn = psn_add(responder->psn, count);
+	responder->nak = 0;
+	responder->gap.reported = false;
+	qp->stats->receive_psn = responder->psn;
+}
+
+/* rc_reply.c: sends what the peer is owed. Returns whether it needs another turn. */
+bool rc_send_responses(struct qp *qp);
+bool rc_send_acknowledge(struct qp *qp, uint32_t psn, uint32_t aeth);
+
+static inline bool rc_owes_more_than_an_ack(const struct qp *qp)
+{
+	return qp->responder.due | qp->responder.nak || qp->tid.responder;
+}
+
+/* rc_ack.c: when to acknowledge. */
+
+/* The longest that an ACK is held back, in polls of the lane. */
+#define ACK_DELAY_BEATS 32
+
+void rc_owe_ack(struct qp *qp, uint32_t psn);
+bool rc_ack_is_due(const struct qp *qp);
+/* Sends the ACK that is held, or leaves it to the QP's next turn. */
+void rc_release_ack(struct qp *qp);
+void rc_send_overdue_ack(struct qp *qp);
+/* Call after a post has been sent. */
+void rc_after_post(struct qp *qp);

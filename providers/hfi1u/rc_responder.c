@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* An RC responder's steps: check the sequence, check access, carry out, and owe an answer. */
+#include "placement.h"
+#include "rc.h"
+
+static COLD void owe_nak(struct qp *qp, enum aeth_kind kind, uint32_t value)
+{
+	qp->responder.nak = aeth_make(kind, value, 0);
+	qp_schedule(qp);
+}
+
+void rc_refuse(struct qp *qp, enum nak_code code, const struct qp_failure *failure)
+{
+	struct responder *responder = &qp->responder;
+	struct qp_failure recorded = *failure;
+
+	responder->refusing = true;
+	if (responder->receive && failure->status) {
+		responder->receive_status = failure->status;
+		recorded.wr_id = responder->receive->wr_id;
+	}
+	stats_qp_failed(qp->stats, &recorded);
+	owe_nak(qp, AETH_NAK, code);
+}
+
+static COLD void refuse_for(struct qp *qp, const struct qp_failure *failure)
+{
+	switch (failure->cause) {
+	case CAUSE_REMOTE_KEY:
+	case CAUSE_REMOTE_BOUNDS:
+	case CAUSE_REMOTE_PERMISSION:
+		rc_refuse(qp, NAK_REMOTE_ACCESS, failure);
+		break;
+	case CAUSE_LOCAL_KEY:
+	case CAUSE_LOCAL_BOUNDS:
+	case CAUSE_LOCAL_PERMISSION:
+		rc_refuse(qp, NAK_REMOTE_OPERATION, failure);
+		break;
+	default:
+		rc_refuse(qp, NAK_INVALID_REQUEST, failure);
+	}
+}
+
+void rc_request_is_early(struct qp *qp, uint32_t psn)
+{
+	struct responder *responder = &qp->responder;
+
+	trace(hfi1_rcv_error, qp_number(qp), psn, responder->psn);
+	qp->stats->out_of_sequence++;
+	if (gap_needs_report(&responder->gap, psn, responder->psn) && !responder->nak)
+		owe_nak(qp, AETH_NAK, NAK_SEQUENCE);
+}
+
+/* A read is carried out again from where it now begins. An atomic only gets its old answer. */
+static COLD void repeat_reply(struct qp *qp, const struct packet *packet, uint32_t psn)
+{
+	struct responder *responder = &qp->responder;
+
+	for (uint32_t age = 1; age <= MIN(responder->replies_made, REPLY_SLOTS); age++) {
+		uint32_t slot = (responder->replies_made - age) % REPLY_SLOTS;
+		struct reply *reply = &responder->replies[slot];
+		uint32_t first = psn_distance(psn, reply->psn);
+
+		if (first >= qp_packets(qp, reply->length) ||
+		    reply->is_atomic != !!(packet->traits & IS_ATOMIC))
+			continue;
+		/* If that packet has yet to go, this is an old copy of the request. */
+		if (!(responder->due & BIT(slot)) || first < reply->next_packet)
+			reply->first_packet = reply->next_packet = first;
+		responder->due |= BIT(slot);
+		qp_schedule(qp);
+		return;
+	}
+}
+
+static COLD void receive_out_of_sequence(struct qp *qp, const struct packet *packet, uint32_t psn)
+{
+	struct responder *responder = &qp->responder;
+
+	if (psn_distance(psn, responder->psn) > 0) {
+		rc_request_is_early(qp, psn);
+		return;
+	}
+	trace(hfi1_rcv_error, qp_number(qp), psn, responder->psn);
+	qp->stats->duplicates++;
+	/* An ACK beyond this packet could pass a read that is about to be repeated. */
+	if (packet->traits & AWAITS_REPLY)
+		repeat_reply(qp, packet, psn);
+	else if (bth_requests_ack(packet->bth) &&
+		 (!responder->ack_owed || psn_distance(psn, responder->ack_psn) > 0))
+		rc_owe_ack(qp, psn);
+}
+
+static bool prepare_read(struct qp *qp, const struct packet *packet, struct reply *reply,
+			 struct qp_failure *failure)
+{
+	const struct reth *reth = (const void *)(packet->bth + 1);
+	struct fragment source;
+
+	reply->address = be64toh(reth->address);
+	reply->rkey = be32toh(reth->rkey);
+	reply->length = be32toh(reth->length);
+	if (unlikely(reply->length > MAX_MESSAGE_BYTES)) {
+		*failure = (struct qp_failure){ .cause = CAUSE_LOCAL_LENGTH,
+						.values = { reply->length, MAX_MESSAGE_BYTES } };
+		return false;
+	}
+	return placement_is_permitted(qp, IBV_ACCESS_REMOTE_READ, failure) &&
+	       placement_resolve(qp, reply->rkey, reply->address, reply->length,
+				 IBV_ACCESS_REMOTE_READ, &source, failure);
+}
+
+static bool is_opfn(const struct packet *packet)
+{
+	const struct atomic_eth *request = (const void *)(packet->bth + 1);
+
+	return packet->bth->opcode == IBV_OPCODE_RC_COMPARE_SWAP &&
+	       packet->bth->destination & htobe32(BTH_OPFN) && request->address == OPFN_ADDRESS;
+}
+
+static bool run_atomic(struct qp *qp, const struct packet *packet, struct reply *reply,
+		       struct qp_failure *failure)
+{
+	const struct atomic_eth *request = (const void *)(packet->bth + 1);
+	uint64_t address = be64toh(request->address);
+	uint64_t operand = be64toh(request->swap_or_add);
+	struct fragment target;
+
+	reply->is_atomic = true;
+	if (is_opfn(packet)) {
+		reply->original = tid_answer_opfn(&qp->tid, operand);
+		return true;
+	}
+	*failure = (struct qp_failure){ .cause = CAUSE_ATOMIC_ALIGNMENT, .values = { address } };
+	if (address % sizeof(uint64_t) ||
+	    !placement_is_permitted(qp, IBV_ACCESS_REMOTE_ATOMIC, failure) ||
+	    !placement_resolve(qp, be32toh(request->rkey), address, sizeof(uint64_t),
+			       IBV_ACCESS_REMOTE_ATOMIC, &target, failure) ||
+	    (uintptr_t)target.address % sizeof(uint64_t))
+		return false;
+
+	_Atomic uint64_t *word = target.address;
+
+	if (packet->bth->opcode == IBV_OPCODE_RC_FETCH_ADD) {
+		reply->original = atomic_fetch_add(word, operand);
+	} else {
+		reply->original = be64toh(request->compare);
+		atomic_compare_exchange_strong(word, &reply->original, operand);
+	}
+	return true;
+}
+
+static bool may_owe_reply(const struct qp *qp, const struct packet *packet,
+			  struct qp_failure *failure)
+{
+	const struct responder *responder = &qp->responder;
+	/* As on other adapters, a limit of 0 allows one. */
+	uint32_t limit = is_opfn(packet) ? MAX_READS + 1 : MAX(qp->attributes.max_dest_rd_atomic, 1);
+
+	if (unlikely(responder->message)) {
+		*failure = (struct qp_failure){ .cause = CAUSE_OPCODE_SEQUENCE,
+						.values = { packet->bth->opcode, responder->psn } };
+		return false;
+	}
+	*failure = (struct qp_failure){ .cause = CAUSE_TOO_MANY_READS,
+					.values = { qp->attributes.max_dest_rd_atomic } };
+	/* A peer's OPFN request does not count against its own limit. */
+	return responder->replies_made - responder->replies_sent < limit + qp->peer_has_opfn;
+}
+
+static NOINLINE void receive_request_for_reply(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	struct reply reply = { .psn = responder->psn };
+	struct qp_failure failure;
+
+	if (unlikely(!may_owe_reply(qp, packet, &failure) ||
+		     !(packet->traits & IS_READ ? prepare_read(qp, packet, &reply, &failure)
+						: run_atomic(qp, packet, &reply, &failure)))) {
+		refuse_for(qp, &failure);
+		return;
+	}
+
+	uint32_t slot = responder->replies_made++ % REPLY_SLOTS;
+
+	responder->replies[slot] = reply;
+	responder->due |= BIT(slot);
+	/* The reply acknowledges all that came before it. */
+	responder->ack_owed = false;
+	responder->msn++;
+	qp->stats->messages_received += !is_opfn(packet);
+	rc_accept_psns(qp, qp_packets(qp, reply.length));
+	if (!list_is_linked(&qp->waiting_link) && rc_send_responses(qp))
+		qp_schedule(qp);
+}
+
+void rc_receive_request(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	uint32_t psn = bth_psn(packet->bth);
+	struct qp_failure failure;
+
+	if (unlikely(responder->refusing))
+		return;
+	if (unlikely(psn != responder->psn)) {
+		receive_out_of_sequence(qp, packet, psn);
+		return;
+	}
+	if (packet->traits & AWAITS_REPLY) {
+		receive_request_for_reply(qp, packet);
+		return;
+	}
+
+	enum placement placement = place_packet(qp, packet, &failure);
+
+	if (likely(placement == PLACED)) {
+		rc_accept_psns(qp, 1);
+		if (bth_requests_ack(packet->bth))
+			rc_owe_ack(qp, psn);
+	} else if (placement == PLACEMENT_NO_RECEIVE) {
+		/* The packets behind this one are no news. */
+		responder->gap = (struct gap){ .last_seen = psn, .reported = true };
+		owe_nak(qp, AETH_RNR_NAK, qp->attributes.min_rnr_timer);
+	} else {
+		refuse_for(qp, &failure);
+	}
+}

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "srq.h"
+
+#include "events.h"
+#include "refusal.h"
+
+#include <stdlib.h>
+
+static int check_size(const char *verb, uint32_t max_requests)
+{
+	if (!max_requests || max_requests > MAX_QUEUE_DEPTH)
+		return refuse(EINVAL, verb, 0, "max_wr cannot be %u; ask for 1 to %u", max_requests,
+			      MAX_QUEUE_DEPTH);
+	return 0;
+}
+
+static int check_attributes(struct ibv_context *context,
+			    const struct ibv_srq_init_attr_ex *attributes)
+{
+	static const char verb[] = "ibv_create_srq";
+
+	if (attributes->comp_mask & IBV_SRQ_INIT_ATTR_TYPE && attributes->srq_type != IBV_SRQT_BASIC)
+		return refuse(EOPNOTSUPP, verb, 0,
+			      "there is no XRC or tag matching; use IBV_SRQT_BASIC");
+	if (!(attributes->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attributes->pd ||
+	    attributes->pd->context != context)
+		return refuse(EINVAL, verb, 0, "pd is not of this context; give one that is");
+	if (attributes->attr.max_sge > MAX_SGES)
+		return refuse(EINVAL, verb, 0, "max_sge cannot be %u; ask for at most %u",
+			      attributes->attr.max_sge, MAX_SGES);
+	return check_size(verb, attributes->attr.max_wr);
+}
+
+struct ibv_srq *srq_create(struct ibv_context *context, struct ibv_srq_init_attr_ex *attributes)
+{
+	struct device *device = to_device(context);
+	int error = check_attributes(context, attributes);
+
+	if (error)
+		return null_with_errno(error);
+
+	struct srq *srq = calloc(1, sizeof(*srq));
+
+	if (!srq)
+		return NULL;
+	if (receive_ring_open(&srq->ring, attributes->attr.max_wr, MAX(attributes->attr.max_sge, 1)))
+		error = device_lock(device);
+	else
+		error = ENOMEM;
+	if (error) {
+		free(srq->ring.wqes);
+		free(srq);
+		return null_with_errno(error);
+	}
+	member_join(&srq->member, device, &device->lobby);
+	device_unlock(device);
+
+	verbs_srq_init(&srq->verbs, context, attributes);
+	to_pd(attributes->pd)->users++;
+	attributes->attr.max_sge = srq->ring.max_sges;
+	return &srq->verbs.srq;
+}
+
+/* Moves the requests to @fresh, and leaves the old ring there. */
+static void swap_rings(struct receive_ring *ring, struct receive_ring *fresh)
+{
+	struct receive_ring old = *ring;
+
+	*ring = *fresh;
+	for (uint32_t index = old.head; index != old.tail; index++)
+		memcpy(receive_ring_at(ring, ring->tail++), receive_ring_at(&old, index), old.stride);
+	*fresh = old;
+}
+
+static int modify_locked(struct srq *srq, const struct ibv_srq_attr *attributes, int mask,
+			 struct receive_ring *fresh)
+{
+	static const char verb[] = "ibv_modify_srq";
+	uint32_t size = mask & IBV_SRQ_MAX_WR ? attributes->max_wr : srq->ring.max_requests;
+	uint32_t limit = mask & IBV_SRQ_LIMIT ? attributes->srq_limit : srq->limit;
+
+	if (limit > size)
+		return refuse(EINVAL, verb, 0, "srq_limit %u is above max_wr %u; lower it", limit,
+			      size);
+	if (receive_ring_depth(&srq->ring) > size)
+		return refuse(EINVAL, verb, 0, "the SRQ holds %u requests; ask for at least that",
+			      receive_ring_depth(&srq->ring));
+	if (mask & IBV_SRQ_MAX_WR)
+		swap_rings(&srq->ring, fresh);
+	srq->limit = limit;
+	return 0;
+}
+
+int srq_modify(struct ibv_srq *verbs, struct ibv_srq_attr *attributes, int mask)
+{
+	static const char verb[] = "ibv_modify_srq";
+	struct srq *srq = to_srq(verbs);
+	struct receive_ring fresh = { 0 };
+	struct ibv_srq_attr present;
+
+	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT))
+		return refuse(EINVAL, verb, 0, "the mask %#x has unknown bits; clear them", mask);
+	if (mask & IBV_SRQ_MAX_WR) {
+		int error = check_size(verb, attributes->max_wr);
+
+		if (error)
+			return error;
+		srq_query(verbs, &present);
+		if (!receive_ring_open(&fresh, attributes->max_wr, present.max_sge))
+			return ENOMEM;
+	}
+
+	struct group *group = member_lock(&srq->member);
+	int error = modify_locked(srq, attributes, mask, &fresh);
+
+	group_unlock(group);
+	free(fresh.wqes);
+	return error;
+}
+
+int srq_query(struct ibv_srq *verbs, struct ibv_srq_attr *attributes)
+{
+	struct srq *srq = to_srq(verbs);
+	struct group *group = member_lock(&srq->member);
+
+	*attributes = (struct ibv_srq_attr){ srq->ring.max_requests, srq->ring.max_sges, srq->limit };
+	group_unlock(group);
+	return 0;
+}
+
+int srq_post(struct ibv_srq *verbs, struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
+{
+	struct srq *srq = to_srq(verbs);
+	struct group *group = member_lock(&srq->member);
+	int error = receive_ring_post(&srq->ring, 0, request, refused);
+
+	group_unlock(group);
+	return error;
+}
+
+int srq_destroy(struct ibv_srq *verbs)
+{
+	struct device *device = to_device(verbs->context);
+	struct srq *srq = to_srq(verbs);
+
+	if (device->inherited)
+		return 0;
+	pthread_mutex_lock(&device->mutex);
+	uint32_t users = srq->users;
+	if (!users)
+		member_leave(&srq->member);
+	pthread_mutex_unlock(&device->mutex);
+	if (users)
+		return refuse(EBUSY, "ibv_destroy_srq", 0,
+			      "%u QPs still use the SRQ; destroy them first", users);
+
+	events_retire_srq(&srq->verbs);
+	to_pd(verbs->pd)->users--;
+	free(srq->ring.wqes);
+	free(srq);
+	return 0;
+}
+
+void srq_limit_reached(struct srq *srq)
+{
+	srq->limit = 0;
+	trace(async_event, 0, IBV_EVENT_SRQ_LIMIT_REACHED);
+	events_post_srq(&srq->verbs, IBV_EVENT_SRQ_LIMIT_REACHED);
+}

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Putting a QP's packets on its lane: begin a header, add its extensions, and send. */
+#pragma once
+
+#include "qp.h"
+
+/* Returns the BTH, which extensions follow. @sequence is a PSN, perhaps with BTH_ACK_REQUEST. */
+static ALWAYS_INLINE struct bth *transmit_begin(struct qp *qp, const struct route *route,
+						uint8_t opcode, uint32_t sequence)
+{
+	struct frame *frame = &qp->lane->egress.frame;
+	struct bth *bth = (void *)(frame->bytes + route->bytes);
+
+	frame->lrh = route->lrh;
+	if (unlikely(route->bytes > sizeof(struct lrh)))
+		memcpy(frame->bytes + sizeof(struct lrh), &route->grh, sizeof(route->grh));
+	*bth = qp->bth;
+	bth->opcode = opcode;
+	bth->sequence = htobe32(sequence);
+	return bth;
+}
+
+/* A packet's payload: @length bytes in all. */
+struct payload {
+	const struct fragment *fragments;
+	uint32_t count;
+	uint32_t length;
+};
+
+/* Sends the lane's frame, which is complete. */
+static ALWAYS_INLINE enum egress_path transmit_frame(struct qp *qp, struct egress_stream *stream,
+						     uint32_t header_bytes, struct payload payload)
+{
+	struct lane *lane = qp->lane;
+	enum egress_path path = egress_send(&lane->egress, stream, header_bytes, payload.fragments,
+					    payload.count, payload.length);
+
+	if (unlikely(path == EGRESS_BLOCKED))
+		lane->blocked = true;
+	return path;
+}
+
+/* Completes the header that transmit_begin() started, and sends it. Counts nothing. */
+static ALWAYS_INLINE enum egress_path transmit_packet(struct qp *qp, struct egress_stream *stream,
+						      const struct route *route,
+						      uint32_t header_bytes, struct payload payload)
+{
+	struct frame *frame = &qp->lane->egress.frame;
+	struct bth *bth = (void *)(frame->bytes + route->bytes);
+	uint32_t pad = wire_pad(payload.length);
+	uint32_t packet_bytes = header_bytes + payload.length + pad;
+
+	bth->flags |= field_put(BTH_PAD, pad);
+	frame_set_length(frame, route->pbc, packet_bytes);
+	if (unlikely(route->bytes > sizeof(struct lrh))) {
+		struct grh *grh = (void *)(frame->bytes + sizeof(struct lrh));
+
+		grh->payload_length = htobe16(packet_bytes - route->bytes + WIRE_ICRC_BYTES);
+	}
+	return transmit_frame(qp, stream, header_bytes, payload);
+}
+
+/* For a packet that is neither an ACK nor TID data, which have counters of their own. */
+static ALWAYS_INLINE void transmit_count(struct qp *qp, enum egress_path path, uint32_t length)
+{
+	if (likely(path == EGRESS_PIO)) {
+		qp->stats->pio_packets++;
+		qp->stats->pio_bytes += length;
+		} else if (path == EGRESS_SDMA) {
+		qp->stats->sdma_packets++;
+		qp->stats->sdma_bytes += length;
+		}
+}
+
+static ALWAYS_INLINE void transmit_trace(struct qp *qp, enum egress_path path, uint32_t header_bytes)
+{
+	if (likely(path == EGRESS_PIO))
+		trace(pio_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
+	else if (path == EGRESS_SDMA)
+		trace(sdma_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
+}
+
+/* @end is where the header's extensions end. Returns false, having sent nothing, if blocked. */
+static ALWAYS_INLINE bool transmit(struct qp *qp, struct egress_stream *stream,
+				   const struct route *route, const void *end, struct payload payload)
+{
+	uint32_t header_bytes = (const uint8_t *)end - qp->lane->egress.frame.bytes;
+	enum egress_path path = transmit_packet(qp, stream, route, header_bytes, payload);
+
+	transmit_count(qp, path, payload.length);
+	transmit_trace(qp, path, header_bytes);
+	return path != EGRESS_BLOCKED;
+}
+
+/* Appends an extension at @end, and returns the new end. */
+#define transmit_append(end, extension) \
+	((void *)((char *)memcpy(end, &(extension), sizeof(extension)) + sizeof(extension)))
