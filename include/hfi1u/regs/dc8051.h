@@ -82,7 +82,6 @@
 /* The high four bits are the state and the low four a substate. */
 enum physical_link_state {
 	PLS_POLLING = 0x20,
-	PLS_POLLING_ACTIVE = 0x21,
 	PLS_DISABLED = 0x30,
 	PLS_CONFIGPHY = 0x40,
 	PLS_CONFIGPHY_VERIFYCAP = 0x46,

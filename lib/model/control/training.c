@@ -137,7 +137,7 @@ uint64_t model_control_advance(struct model_host *host)
 
 static bool is_calling(struct model_host *host)
 {
-	return state_of(host) == PLS_POLLING_ACTIVE && !host->adapter->control.unplugged;
+	return state_of(host) == PLS_POLLING && !host->adapter->control.unplugged;
 }
 
 static void look_for_partner(struct model_host *host)
@@ -187,7 +187,7 @@ static void start_polling(struct model_host *host)
 		dc8051_notify(host, 0, errors);
 		return;
 	}
-	dc->dc8051.physical_state = PLS_POLLING_ACTIVE;
+	dc->dc8051.physical_state = PLS_POLLING;
 	look_for_partner(host);
 }
 
