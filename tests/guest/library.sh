@@ -1,12 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # shellcheck shell=bash
 # Helpers for scripts that run in the guest. Adapters are numbered 0 and 1, and share one cable.
-set -euo pipefail
-
-fail() {
-	echo "FAILED: $*" >&2
-	exit 1
-}
+# shellcheck source=tests/support/programs.sh
+source "${GUEST_LIBRARY%/*}/../support/programs.sh"
 
 step() {
 	printf '[%4d s] %s\n' "$SECONDS" "$*"
@@ -23,8 +19,14 @@ wait_until() {
 	done
 }
 
+# pci_address ADAPTER
 pci_address() {
-	echo "0000:0$(($1 + 1)):00.0"
+	local device addresses=()
+
+	for device in /sys/bus/pci/devices/*; do
+		[[ $(<"$device/device") != 0x24f0 ]] || addresses+=("${device##*/}")
+	done
+	echo "${addresses[$1]}"
 }
 
 # bind_adapter ADAPTER hfi1|vfio-pci [MODULE-PARAMETER]...
@@ -52,7 +54,7 @@ kernel_port_is() {
 # Runs opa-fm's subnet manager on hfi1_0. Its log is opa-fm.log in $GUEST_OUTPUT.
 start_fabric_manager() {
 	modprobe ib_umad
-	sed -e 's|<SubnetSize>[0-9]*<|<SubnetSize>8<|' \
+	sed -e 's|<SubnetSize>[0-9]*<|<SubnetSize>40<|' \
 		-e 's|<SslSecurityEnable>1<|<SslSecurityEnable>0<|' \
 		-e "s|<!-- <LogFile>/var/log/fm.log</LogFile> -->|<LogFile>$GUEST_OUTPUT/opa-fm.log</LogFile>|" \
 		-e '/<Pm>/,/<\/Pm>/s|<Start>1<|<Start>0<|' \
@@ -67,9 +69,26 @@ stop_fabric_manager() {
 	wait "$fabric_manager" 2>/dev/null || true
 }
 
-# Prints an adapter's register reads, register writes, PIO writes and interrupts so far.
+# start_daemon ADAPTER [OPTION]...: gives an adapter to hfi1ud in HFI1U_DIR, and sets `daemon`.
+start_daemon() {
+	hfi1ud --vfio "$(pci_address "$1")" "${@:2}" &
+	# shellcheck disable=SC2034 # for the scripts that source this
+	daemon=$!
+}
+
+# user_port_is PORT_INIT|PORT_ACTIVE: the port of the daemon in HFI1U_DIR.
+user_port_is() {
+	[[ -L $HFI1U_DIR/adapter && $(hfi1u-run ibv_devinfo -d hfi1u_0) == *"$1"* ]]
+}
+
+# adapter_counters ADAPTER: register reads, register writes, PIO writes, interrupts, packets lost.
 adapter_counters() {
-	od --address-radix=n --format=u8 --width=32 "$GUEST_OUTPUT/adapter$1.counters"
+	od --address-radix=n --format=u8 --width=40 "$GUEST_OUTPUT/adapter$1.counters"
+}
+
+# lose_packets N: the cable drops or corrupts one data packet in N, each way. 0 mends it.
+lose_packets() {
+	printf '%-10d' "$1" 1<>"$GUEST_OUTPUT/loss"
 }
 
 is_listening() {
@@ -86,12 +105,12 @@ run_pair() {
 		shift
 	done
 	shift
-	timeout 120 "${server[@]}" >/run/server.log 2>&1 &
+	timeout 300 "${server[@]}" >/run/server.log 2>&1 &
 	pid=$!
 	until is_listening || ! kill -0 "$pid" 2>/dev/null; do
 		sleep 0.1
 	done
-	timeout 120 "$@" >/run/client.log 2>&1 || { status=$? && kill "$pid" 2>/dev/null; } || true
+	timeout 300 "$@" >/run/client.log 2>&1 || { status=$? && kill "$pid" 2>/dev/null; } || true
 	wait "$pid" || status=$?
 	if ((status)); then
 		tail -n 30 /run/server.log /run/client.log >&2
@@ -111,9 +130,21 @@ check_kernel_log() {
 	local expected=${GUEST_LIBRARY%/*}/expected-warnings
 
 	# A backtrace is judged by its first lines.
-	if dmesg --notime --level emerg,alert,crit,err,warn |
+	if dmesg --color=never --notime --level emerg,alert,crit,err,warn |
 		sed '/^Modules linked in/,/end trace/d' |
 		grep --invert-match --extended-regexp --file <(grep '^[^#]' "$expected"); then
 		fail "the kernel logged the warnings above"
 	fi
+}
+
+# run_parts [PART]...: runs those functions, or else all of `parts`, and checks the kernel's log.
+run_parts() {
+	local part
+
+	(($#)) || set -- "${parts[@]:?}"
+	for part; do
+		step "${part//_/ }"
+		"$part"
+	done
+	check_kernel_log
 }

@@ -6,6 +6,7 @@
 #include "card.h"
 
 #include "hfi1u/clock.h"
+#include "hfi1u/random.h"
 #include "model/host.h"
 #include "wire/headers.h"
 
@@ -26,17 +27,24 @@ struct counters {
 	uint64_t writes;
 	uint64_t pio_writes;
 	uint64_t interrupts;
+	uint64_t packets_lost;
 };
+
+/* A file that the guest writes: how many packets there are to each that is lost, in decimal. */
+#define LOSS_BYTES 16
+#define MANAGEMENT_QPS 2
 
 struct card {
 	struct model_host host;
 	struct slot *slot;
 	struct counters *counters;
 	FILE *log;
+	uint64_t random;
 };
 
 static struct card cards[CARDS];
 static struct model_adapter adapters[CARDS];
+static const char *loss;
 
 static struct card *card_of(struct model_host *host)
 {
@@ -59,13 +67,31 @@ static void interrupt(struct model_host *host, uint32_t vector)
 	slot_interrupt(card_of(host)->slot, vector);
 }
 
+static bool is_unlucky(struct card *card, const struct model_packet *packet)
+{
+	uint32_t one_in = strtoul(loss, NULL, 10);
+	struct bth bth;
+
+	if (!one_in)
+		return false;
+	model_packet_copy(&bth, packet, lrh_bth_offset((const struct lrh *)packet->head),
+			  sizeof(bth));
+	return bth_qpn(&bth) >= MANAGEMENT_QPS && !random_below(&card->random, one_in);
+}
+
+/* Of the packets that are lost, every second one arrives with a bad ICRC. */
 static bool transmit(struct model_host *host, struct model_packet *packet)
 {
-	const struct model_port *port = &host->adapter->port;
+	struct card *card = card_of(host);
 	uint16_t dlid = be16toh(((const struct lrh *)packet->head)->dlid);
-	bool is_own = port->lid && !((dlid ^ port->lid) & port->lid_mask);
 
-	return model_deliver(is_own ? host : host->neighbour, packet);
+	if (is_unlucky(card, packet)) {
+		if (card->counters->packets_lost++ % 2)
+			return true;
+		packet->flags |= RHF_ICRC_ERR;
+	}
+	return model_deliver(
+		model_port_has_lid(&host->adapter->port, dlid) ? host : host->neighbour, packet);
 }
 
 static const struct model_host_ops host_ops = {
@@ -101,19 +127,23 @@ static void write_firmware(const char *directory, const char *name)
 	free(image);
 }
 
-static struct counters *map_counters(const char *directory, uint32_t number)
+static void *map_file(const char *directory, const char *name, size_t bytes)
 {
-	struct counters *counters;
-	char name[32];
-	FILE *file;
+	FILE *file = create_file(directory, name);
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fileno(file), 0);
 
-	snprintf(name, sizeof(name), "adapter%u.counters", number);
-	file = create_file(directory, name);
-	counters = mmap(NULL, sizeof(*counters), PROT_WRITE, MAP_SHARED, fileno(file), 0);
-	if (counters == MAP_FAILED || ftruncate(fileno(file), sizeof(*counters)))
+	if (memory == MAP_FAILED || ftruncate(fileno(file), (off_t)bytes))
 		err(EXIT_FAILURE, "cannot map %s", name);
 	fclose(file);
-	return counters;
+	return memory;
+}
+
+static struct counters *map_counters(const char *directory, uint32_t number)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "adapter%u.counters", number);
+	return map_file(directory, name, sizeof(struct counters));
 }
 
 /* Lines of "R OFFSET VALUE" or "W OFFSET VALUE", in hexadecimal, and "RESET". PIO is left out. */
@@ -147,6 +177,7 @@ struct card *card_create(struct slot *slot, uint32_t number, const char *output,
 		.training_time = TRAINING_TIME,
 	};
 	card->slot = slot;
+	card->random = number;
 	card->counters = map_counters(output, number);
 	card->log = log ? open_log(output, number) : NULL;
 	model_power_on(card->host.adapter, number);
@@ -154,6 +185,7 @@ struct card *card_create(struct slot *slot, uint32_t number, const char *output,
 	if (cards[0].slot && cards[1].slot) {
 		cards[0].host.neighbour = &cards[1].host;
 		cards[1].host.neighbour = &cards[0].host;
+		loss = map_file(output, "loss", LOSS_BYTES);
 		for (size_t i = 0; i < ARRAY_SIZE(firmware); i++)
 			write_firmware(output, firmware[i]);
 	}
