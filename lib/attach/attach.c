@@ -79,13 +79,15 @@ static int take_up(struct client *client, const struct control_message *message,
 
 static int join(struct client *client, struct lane_grant *first_lane, struct failure *failure)
 {
+	const char *faults = secure_getenv(FABRIC_FAULT_VARIABLE) ?: "";
 	struct control_message message;
 	int error = fabric_current_node(&client->attachment.node, failure)
 			    ?: fabric_directory_find(&client->directory, FABRIC_CREATE, failure);
 
 	if (error)
 		return error;
-	control_message_init(&message, CONTROL_ATTACH, client->attachment.node, NULL, 0);
+	control_message_init(&message, CONTROL_ATTACH, client->attachment.node, faults,
+			     strnlen(faults, CONTROL_MAX_PAYLOAD));
 	error = control_call(&client->directory, CONTROL_START_DAEMON, &message, failure);
 	if (error)
 		return error;

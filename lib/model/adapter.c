@@ -85,6 +85,13 @@ static void freeze(struct model_adapter *adapter)
 		adapter->engines[engine].sender.halted = true;
 }
 
+void model_suffer_freeze(struct model_host *host)
+{
+	freeze(host->adapter);
+	errors_flag(host, CSR(&host->adapter->receive, RCV_ERR_STATUS),
+		    RCV_ERR_STATUS_RX_RCV_QP_MAP_TABLE_UNC_ERR, IS_RXE_ERR);
+}
+
 static void core_write(struct model_host *host, uint32_t offset, uint64_t value)
 {
 	struct model_adapter *adapter = host->adapter;

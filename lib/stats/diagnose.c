@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "diagnose.h"
 
-#include "hfi1u/clock.h"
+#include "trace/retention.h"
 
 #include <infiniband/verbs.h>
 #include <inttypes.h>
 #include <string.h>
 
-/* How long after a process has ended the daemon may note it. */
-#define NOTICE_DELAY (250 * MILLISECOND)
 #define APPLICATION_PSN BITS(23, 0)
 
 #define conclude(diagnosis, remedy, ...) \
@@ -135,7 +133,7 @@ static bool failed_before(const struct qp_stats *one, const struct qp_stats *oth
 static bool died_before(const struct stats_record *record, uint64_t time)
 {
 	return record->slot.trailer.life == STATS_IN_USE && !record->source->alive &&
-	       record->source->header.ended <= time + NOTICE_DELAY;
+	       record->source->header.ended <= time + RECORD_NOTICE_DELAY;
 }
 
 /* The peer is the QP that was addressed, and it never answered. */

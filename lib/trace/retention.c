@@ -99,7 +99,6 @@ static void remove_excess(int directory, struct ended_file *files, size_t count,
 	}
 }
 
-/* With no @limits, removes nothing. */
 static void visit(int directory, const struct retention *limits)
 {
 	struct dirent **entries;
@@ -114,7 +113,7 @@ static void visit(int directory, const struct retention *limits)
 		files[count].name = entries[i]->d_name;
 		count += has_ended(directory, &files[count]);
 	}
-	if (count && limits)
+	if (count)
 		remove_excess(directory, files, count, limits);
 	for (int i = 0; i < total; i++)
 		free(entries[i]);
@@ -130,9 +129,4 @@ void records_tidy(const char *directory, const struct retention *limits)
 		return;
 	visit(fd, limits);
 	close(fd);
-}
-
-void records_note_ended(const char *directory)
-{
-	records_tidy(directory, NULL);
 }

@@ -3,6 +3,7 @@
 #include "settings.h"
 
 #include "trace/format.h"
+#include "trace/trace.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -65,4 +66,23 @@ int trace_read_settings(struct trace_settings *settings, struct failure *failure
 		return fail(failure, EINVAL,
 			    "HFI1U_TRACE_MODE is \"%s\"; give overwrite or discard", mode);
 	return 0;
+}
+
+int trace_check_settings(struct failure *failure)
+{
+	struct trace_settings settings;
+	int error = trace_read_settings(&settings, failure);
+	char *rest = strdupa(settings.globs);
+
+	for (const char *glob; !error && (glob = strtok_r(rest, TRACE_GLOB_SEPARATORS, &rest));) {
+		int id = 0;
+
+		while (id < TRACE_ID_COUNT && !trace_globs_enable(glob, &trace_events[id]))
+			id++;
+		if (id == TRACE_ID_COUNT)
+			error = fail(failure, EINVAL,
+				     "'%.100s' enables no event; `hfi1u-trace list` names them",
+				     glob);
+	}
+	return error;
 }

@@ -9,6 +9,7 @@ static const char help[] = "Usage: hfi1u-ctl COMMAND [ARGUMENT]...\n"
 			   "Operate the adapters of the fabric in HFI1U_DIR, and their daemon.\n"
 			   "\n"
 			   "  status         show the daemon and each port, and what is wrong\n"
+			   "  fault [SPEC]   set the injected faults, or show them\n"
 			   "  stop           end the daemon\n"
 			   "\n"
 			   "  -h, --help     show this help; after a COMMAND, that command's\n"
@@ -22,6 +23,7 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
+	{ "fault", fault_main },
 	{ "status", status_main },
 	{ "stop", stop_main },
 };

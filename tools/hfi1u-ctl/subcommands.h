@@ -2,5 +2,6 @@
 /* hfi1u-ctl's subcommands. Each takes the arguments from its own name on, and gives the status. */
 #pragma once
 
+int fault_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int stop_main(int argc, char **argv);

@@ -3,7 +3,10 @@
 #include "common/command.h"
 #include "control/client.h"
 #include "environment.h"
+#include "fault/spec.h"
+#include "trace/format.h"
 
+#include <string.h>
 #include <unistd.h>
 
 /* As a shell gives them. */
@@ -17,6 +20,8 @@ static const char help[] =
 	"\n"
 	"      --node N      use adapter N (0 to 15) of the model's fabric; its LID is N+1\n"
 	"      --trace GLOB  record the events that match; may be repeated\n"
+	"      --fault SPEC  inject faults while COMMAND has the device open; may be\n"
+	"                    repeated. `hfi1u-ctl fault --help` lists them\n"
 	"      --env         print the variables as shell commands instead\n"
 	"  -h, --help        show this help\n"
 	"  -V, --version     show the version\n"
@@ -30,17 +35,20 @@ static const char help[] =
 	"Examples:\n"
 	"  hfi1u-run ibv_devinfo\n"
 	"  hfi1u-run ib_send_lat & sleep 1; hfi1u-run --node 1 ib_send_lat localhost\n"
-	"  hfi1u-run --trace 'tid_*' ./my-test\n"
+	"  hfi1u-run --trace 'hfi1_tid_*' ./my-test\n"
+	"  hfi1u-run --fault drop=1%,dup=0.5%,seed=7 ./my-test\n"
 	"  eval \"$(hfi1u-run --env)\"\n";
 
 enum {
 	OPTION_ENV = 256,
+	OPTION_FAULT,
 	OPTION_NODE,
 	OPTION_TRACE,
 };
 
 static const struct option options[] = {
 	{ "env", no_argument, NULL, OPTION_ENV },
+	{ "fault", required_argument, NULL, OPTION_FAULT },
 	{ "node", required_argument, NULL, OPTION_NODE },
 	{ "trace", required_argument, NULL, OPTION_TRACE },
 	COMMAND_OPTIONS_END,
@@ -48,6 +56,7 @@ static const struct option options[] = {
 
 struct settings {
 	bool print_environment;
+	char faults[2 * FAULT_SPEC_MAX]; /* one that is cut short is too long in any case */
 };
 
 static void choose_node(const char *text)
@@ -60,6 +69,41 @@ static void choose_node(const char *text)
 	environment_set(FABRIC_NODE_VARIABLE, text);
 }
 
+static _Noreturn void reject(const struct failure *failure)
+{
+	command_fail(failure);
+	exit(EXIT_USAGE);
+}
+
+/* The program itself could only go on without a trace. */
+static void check_tracing(void)
+{
+	struct failure failure;
+
+	if (trace_check_settings(&failure))
+		reject(&failure);
+}
+
+/* The seed is fixed here, so that every process of the job brings the same SPEC. */
+static void choose_faults(const char *text)
+{
+	struct fault_spec spec;
+	struct failure failure;
+
+	if (fault_spec_parse(&spec, text, strlen(text), &failure))
+		reject(&failure);
+	environment_set(FABRIC_FAULT_VARIABLE, spec.text);
+	if (*spec.text)
+		command_warn("faults: %s", spec.text);
+}
+
+static void add_faults(struct settings *settings, const char *text)
+{
+	size_t length = strlen(settings->faults);
+
+	snprintf(settings->faults + length, sizeof(settings->faults) - length, "%s,", text);
+}
+
 static void parse(int argc, char **argv, struct settings *settings)
 {
 	const struct command command = { .help = help,
@@ -70,6 +114,8 @@ static void parse(int argc, char **argv, struct settings *settings)
 	while ((option = command_next_option(&command, argc, argv)) != -1) {
 		if (option == OPTION_ENV)
 			settings->print_environment = true;
+		else if (option == OPTION_FAULT)
+			add_faults(settings, optarg);
 		else if (option == OPTION_NODE)
 			choose_node(optarg);
 		else if (option == OPTION_TRACE)
@@ -79,6 +125,11 @@ static void parse(int argc, char **argv, struct settings *settings)
 		command_expect_no_operands(argc, argv);
 	else if (optind == argc)
 		command_usage_error("no command to run");
+	check_tracing();
+	if (*settings->faults)
+		choose_faults(settings->faults);
+	else if (getenv(FABRIC_FAULT_VARIABLE))
+		choose_faults(getenv(FABRIC_FAULT_VARIABLE));
 }
 
 /* Programs could start the daemon themselves, but would not explain a failure as well. */

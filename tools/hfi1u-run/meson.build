@@ -13,6 +13,6 @@ hfi1u_run = executable(
   'installation.c',
   'main.c',
   c_args: '-DBINDIR_TO_PRIVATE_LIBDIR="@0@"'.format(bindir_to_private_libdir),
-  dependencies: [common_dep, control_dep],
+  dependencies: [common_dep, control_dep, fault_dep],
   install: true,
 )

@@ -3,9 +3,11 @@
 
 #include "attach/protocol.h"
 #include "fabric.h"
+#include "faults.h"
 #include "idle.h"
 #include "lifeline.h"
 #include "multicast.h"
+#include "records.h"
 #include "server.h"
 #include "trace/trace.h"
 
@@ -19,6 +21,7 @@ struct client {
 	struct node *node; /* NULL while the slot is free */
 	struct client_key key;
 	struct lifeline lifeline;
+	bool brought_faults;
 };
 
 static struct client clients[FABRIC_MAX_NODES][CHIP_LANES];
@@ -33,6 +36,9 @@ static void dismiss(struct client *client, bool closed)
 	node->owner->ops->evict(node->owner, client->key.client);
 	lifeline_destroy(&client->lifeline);
 	client->node = NULL;
+	if (client->brought_faults)
+		faults_client_went();
+	records_tidy_soon();
 	idle_release();
 }
 
@@ -48,8 +54,8 @@ void clients_reap(void)
 }
 
 /* @reply has the first lane already. */
-static int admit(struct node *node, struct attach_reply *reply, int *lifeline_end,
-		 struct failure *failure)
+static int admit(struct node *node, const struct fault_spec *faults, struct attach_reply *reply,
+		 int *lifeline_end, struct failure *failure)
 {
 	struct client *client = &clients[node->number][reply->lane.lane];
 	struct bus_owner *owner = node->owner;
@@ -67,6 +73,9 @@ static int admit(struct node *node, struct attach_reply *reply, int *lifeline_en
 	}
 	client->node = node;
 	client->key = reply->key;
+	client->brought_faults = *faults->text;
+	if (client->brought_faults)
+		faults_client_came(faults);
 	idle_hold();
 	return 0;
 }
@@ -75,14 +84,15 @@ static int handle_attach(struct request *request, struct failure *failure)
 {
 	struct control_message *message = &request->reply;
 	struct attach_reply reply = { 0 };
+	struct fault_spec faults;
 	struct node *node;
 
 	clients_reap();
-	int error = node_get(request->message.node, &node, failure)
+	int error = faults_parse(&request->message, &faults, failure) ?: node_get(request->message.node, &node, failure)
 			    ?: lanes_grant_first(node, &reply.lane, failure);
 	if (error)
 		return error;
-	error = admit(node, &reply, &request->parting_fd, failure);
+	error = admit(node, &faults, &reply, &request->parting_fd, failure);
 	if (error) {
 		lanes_reclaim(node, reply.lane.lane);
 		return error;

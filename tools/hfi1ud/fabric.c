@@ -3,6 +3,7 @@
 
 #include "attach/protocol.h"
 #include "clients.h"
+#include "faults.h"
 #include "model/fabric.h"
 #include "server.h"
 #include "sysfs.h"
@@ -25,6 +26,11 @@ struct node *node_find(uint32_t number)
 	return number < FABRIC_MAX_NODES ? nodes[number] : NULL;
 }
 
+struct bus_owner *fabric_model(void)
+{
+	return fabric.adapter ? NULL : owners[0];
+}
+
 static int add_node(uint32_t number, struct failure *failure)
 {
 	if (number >= FABRIC_MAX_NODES || !owners[number])
@@ -35,7 +41,11 @@ static int add_node(uint32_t number, struct failure *failure)
 					      .owner = owners[number],
 					      .lid = fabric.adapter ? fabric.lid : number + 1,
 					      .directory_fd = fabric.directory_fd };
-	return node_open(&options, &nodes[number], failure);
+	int error = node_open(&options, &nodes[number], failure);
+
+	if (!error)
+		faults_cover(nodes[number]);
+	return error;
 }
 
 int node_get(uint32_t number, struct node **node, struct failure *failure)
@@ -123,6 +133,7 @@ int fabric_open(const struct fabric_options *options, struct failure *failure)
 	server_handle(CONTROL_PREPARE, handle_prepare);
 	server_handle(CONTROL_RESOLVE_GID, handle_resolve_gid);
 	server_handle(CONTROL_STATUS, handle_status);
+	faults_open();
 	if (!fabric.adapter) {
 		tenure_unmark_adapter(fabric.directory_fd);
 		return model_owner_open(FABRIC_MAX_NODES, owners, failure);

@@ -20,5 +20,8 @@ int node_get(uint32_t number, struct node **node, struct failure *failure);
 /* NULL if there is no such node yet. */
 struct node *node_find(uint32_t number);
 
+/* An owner of the model, or NULL if the adapter is real. */
+struct bus_owner *fabric_model(void);
+
 /* The LID of this daemon's port with that GUID, or 0. */
 uint16_t fabric_find_lid(uint64_t guid);

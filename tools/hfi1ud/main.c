@@ -6,10 +6,9 @@
 #include "common/command.h"
 #include "idle.h"
 #include "options.h"
+#include "records.h"
 #include "server.h"
-#include "stats/stats.h"
 #include "tenure.h"
-#include "trace/trace.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -85,14 +84,6 @@ static int move_to_background(int directory_fd, struct failure *failure)
 	return 0;
 }
 
-static void open_records(const char *directory)
-{
-	struct failure failure;
-
-	if (trace_open(directory, &failure) || stats_open(directory, &failure))
-		command_warn("%s", failure.text);
-}
-
 static int serve(const struct daemon_options *options, struct failure *failure)
 {
 	int error = fabric_open(&options->fabric, failure) ?: clients_open(failure);
@@ -123,12 +114,13 @@ static int run(struct daemon_options *options, struct failure *failure)
 	if (error)
 		return error;
 
-	open_records(directory.path);
+	records_open(directory.path);
 	cm_ports_open(directory.path);
 	cm_channels_open();
 	error = serve(options, failure);
 	server_close();
 	fabric_close();
+	records_close();
 	return error;
 }
 

@@ -84,6 +84,7 @@
 #define RCV_ERR_INFO_RCV_EXCESS_BUFFER_OVERRUN_SC BITS(4, 0)
 #define RCV_ERR_INFO_RCV_EXCESS_BUFFER_OVERRUN BIT(5)
 #define RCV_ERR_STATUS (RXE_BLOCK + 0x60)
+#define RCV_ERR_STATUS_RX_RCV_QP_MAP_TABLE_UNC_ERR BIT(6)
 #define RCV_ERR_MASK (RXE_BLOCK + 0x68)
 #define RCV_ERR_CLEAR (RXE_BLOCK + 0x70)
 
@@ -204,8 +205,9 @@
 #define RCV_HDR_TAIL(context) RCV_USER(context, 0x0)
 #define RCV_HDR_HEAD(context) RCV_USER(context, 0x8)
 #define RCV_HDR_HEAD_HEAD BITS(18, 0)
-#define RCV_HDR_HEAD_COUNTER BITS(39, 32) /* packets before IS_RCVAVAIL, unless the time runs out \
-					   */
+#define RCV_HDR_HEAD_COUNTER                                                 \
+	BITS(39, 32) /* packets before IS_RCVAVAIL, unless the time runs out \
+		      */
 
 /* The oldest eager buffer that software still uses. The adapter never advances into it. */
 #define RCV_EGR_INDEX_HEAD(context) RCV_USER(context, 0x18)

@@ -14,6 +14,7 @@ struct saboteur {
 	struct model_faults faults;
 	uint64_t random;
 	uint64_t selected;
+	uint64_t occasions[FAULT_KINDS]; /* for each mishap */
 	/* The packet that the link last refused keeps its fate, so that timing cannot change it. */
 	bool has_fate;
 	uint32_t fate; /* a bit for each enum model_fault */
@@ -39,6 +40,7 @@ void saboteur_update(struct process_channel *channel)
 	channel->saboteur->faults = faults;
 	channel->saboteur->random = faults.seed * PLACES + place_of(bus->node, bus->client);
 	channel->saboteur->selected = 0;
+	memset(channel->saboteur->occasions, 0, sizeof(channel->saboteur->occasions));
 	channel->host.faulty = faults.delay;
 	for (uint32_t kind = 0; kind < FAULT_KINDS; kind++)
 		channel->host.faulty |= faults.chances[kind] != 0;
@@ -51,12 +53,20 @@ static bool happens(struct saboteur *saboteur, enum model_fault fault)
 	return chance && random_below(&saboteur->random, FAULT_CERTAIN) < chance;
 }
 
+static bool is_nth(const struct saboteur *saboteur, uint64_t *count)
+{
+	return ++*count == saboteur->faults.nth || !saboteur->faults.nth;
+}
+
 /* The daemon's own contexts are spared, as its packets are. */
 bool saboteur_strikes(struct model_host *host, enum model_mishap mishap)
 {
 	struct process_channel *channel = host_channel(host);
+	struct saboteur *saboteur = channel->saboteur;
+	enum model_fault fault = FAULT_PIO_HALT + mishap;
 
-	return channel_bus(channel)->client && happens(channel->saboteur, FAULT_PIO_HALT + mishap);
+	return channel_bus(channel)->client && is_nth(saboteur, &saboteur->occasions[fault]) &&
+	       happens(saboteur, fault);
 }
 
 static bool selects(struct saboteur *saboteur, const struct model_packet *packet)
@@ -75,7 +85,7 @@ static bool selects(struct saboteur *saboteur, const struct model_packet *packet
 	if ((faults->qpn ? qpn != faults->qpn : qpn <= LAST_MANAGEMENT_QPN) ||
 	    (faults->opcode && bth->opcode != faults->opcode - 1))
 		return false;
-	return ++saboteur->selected == faults->nth || !faults->nth;
+	return is_nth(saboteur, &saboteur->selected);
 }
 
 static uint32_t decide_fate(struct saboteur *saboteur, const struct model_packet *packet)
@@ -173,4 +183,20 @@ uint32_t saboteur_due(struct process_channel *channel, struct wire_receiver *rec
 	}
 	return channel_now(channel) - receiver->sighted_at < delay ? 0
 								   : receiver->sighted - consumed;
+}
+
+static struct model_host *host_of(struct bus_channel *channel)
+{
+	return &container_of(channel, struct process_channel, channel)->host;
+}
+
+void model_channel_set_cable(struct bus_channel *channel, bool connected)
+{
+	if (host_of(channel)->adapter->control.unplugged == connected)
+		model_control_set_cable(host_of(channel), connected);
+}
+
+void model_channel_freeze(struct bus_channel *channel)
+{
+	model_suffer_freeze(host_of(channel));
 }

@@ -7,6 +7,15 @@
 
 #include <stdatomic.h>
 
+/* Injected faults that no adapter could cause, and that providers therefore act out. */
+struct driver_faults {
+	uint64_t receive_delay;   /* from posting a receive until it can be used, in nanoseconds */
+	uint32_t qpn;             /* the only QP affected, or 0 */
+	uint32_t failing_request; /* each QP's, from 1 and from when this was set; or 0 */
+	uint32_t status;          /* that it fails with */
+	bool tid_shortage;        /* a lane grants one segment at a time */
+};
+
 struct board {
 	uint64_t guid;
 	uint32_t hardware_revision;
@@ -24,4 +33,8 @@ struct board {
 	 * compare-and-swap and stops it before giving it back; the daemon does so for the dead.
 	 */
 	_Atomic uint32_t engine_leases[CHIP_ENGINES];
+
+	/* 0 while there are no @faults, and otherwise new for each setting of them. */
+	_Atomic uint32_t fault_epoch CACHE_ALIGNED;
+	struct driver_faults faults;
 };

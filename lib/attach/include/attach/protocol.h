@@ -39,7 +39,7 @@ enum {
 	ATTACH_FD_TICKET, /* the first of the ticket's */
 };
 
-/* Answers CONTROL_ATTACH, which has no payload. CONTROL_ADD_LANE is answered by a lane_grant. */
+/* Answers CONTROL_ATTACH, which may carry a SPEC. CONTROL_ADD_LANE is answered by a lane_grant. */
 struct attach_reply {
 	struct client_key key;
 	struct bus_ticket ticket;

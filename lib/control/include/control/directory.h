@@ -17,6 +17,8 @@
 
 #define FABRIC_DIRECTORY_VARIABLE "HFI1U_DIR"
 #define FABRIC_NODE_VARIABLE "HFI1U_NODE"
+/* A SPEC, in force while a process that has it is attached. */
+#define FABRIC_FAULT_VARIABLE "HFI1U_FAULT"
 /* The path of hfi1ud. A process that lacks this variable never starts a daemon. */
 #define FABRIC_DAEMON_VARIABLE "HFI1U_DAEMON"
 

@@ -25,7 +25,7 @@ enum control_kind {
 	CONTROL_DETACH,       /* attach/protocol.h */
 	CONTROL_CM_OPEN,      /* cm/protocol.h */
 	CONTROL_CM_COMMAND,   /* cm/protocol.h */
-	CONTROL_FAULT,        /* sets the model's faults */
+	CONTROL_FAULT,        /* a SPEC to set, or nothing; answered by the one in force */
 	CONTROL_KINDS
 };
 

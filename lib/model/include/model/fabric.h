@@ -23,6 +23,10 @@ struct model_adapter *model_owner_adapter(struct bus_owner *owner);
  */
 void model_owner_set_faults(struct bus_owner *owner, const struct model_faults *faults);
 
+/* For the channel that owns an adapter: pulls its cable or puts it back, and freezes it. */
+void model_channel_set_cable(struct bus_channel *channel, bool connected);
+void model_channel_freeze(struct bus_channel *channel);
+
 /* Opens the bus of a BUS_KIND_MODEL ticket. One process may open many. */
 int model_bus_open(const struct bus_ticket *ticket, struct bus **bus, struct failure *failure);
 

@@ -29,5 +29,6 @@ struct model_faults {
 	/* Which packets are selected. Management packets are only when @qpn names them. */
 	uint32_t qpn;    /* of the receiver; 0 for any */
 	uint32_t opcode; /* one more than it; 0 for any */
-	uint32_t nth;    /* of those that each send context sends, from 1; 0 for all */
+	uint32_t nth; /* of those that each channel sends, or of its chances of a mishap; 0 for all
+		       */
 };

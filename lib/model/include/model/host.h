@@ -80,6 +80,9 @@ void model_write(struct model_host *host, uint32_t offset, uint64_t value);
 void model_write_blocks(struct model_host *host, uint32_t offset, const void *blocks,
 			uint32_t count);
 
+/* Has a parity error in the receive block freeze the adapter. */
+void model_suffer_freeze(struct model_host *host);
+
 /* Offers again what the link refused. Returns whether any packet left. */
 bool model_resume(struct model_host *host);
 

@@ -77,3 +77,6 @@ bool trace_globs_match(const char *globs, const char *name, bool in_full);
 
 /* The same, by the event's own rule: one that records users' data must be spelt out. */
 bool trace_globs_enable(const char *globs, const struct schema_type *event);
+
+/* Whether the tracer's variables make sense, and each glob of HFI1U_TRACE enables some event. */
+int trace_check_settings(struct failure *failure);

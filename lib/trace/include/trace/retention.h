@@ -14,8 +14,11 @@ struct retention {
 
 #define RETENTION_DEFAULT ((struct retention){ SECOND * 3600 * 24 * 7, GIB, 1000, 8 })
 
-/* Notes the time in each file whose writer has gone since the last look. */
-void records_note_ended(const char *directory);
+/* The daemon notes the end of a client's process within this. */
+#define RECORD_NOTICE_DELAY (250 * MILLISECOND)
 
-/* Does that, and removes the oldest files past @limits. Those of live processes never count. */
+/*
+ * Notes the time in each file whose writer has gone since the last look, and removes the oldest
+ * files past @limits. Those of live processes never count.
+ */
 void records_tidy(const char *directory, const struct retention *limits);
