@@ -111,6 +111,8 @@ static void write_device(struct writer *writer, const struct board *board)
 	put(writer, "fw_ver", "%u.%u.%u\n", firmware >> 16, (uint8_t)(firmware >> 8),
 	    (uint8_t)firmware);
 	put(writer, "hw_rev", "%x\n", board->hardware_revision);
+	/* Programs look here for an address to give rdma_cm, and loopback's always leads to us. */
+	enter(writer, DEVICE "/device/net/lo");
 }
 
 static void write_port(struct writer *writer, const struct port_settings *port)

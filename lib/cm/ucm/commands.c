@@ -78,6 +78,21 @@ static int command_get_event(struct call *call)
 	return 0;
 }
 
+static int command_write_event(struct call *call)
+{
+	const struct write_event *command = &call->write_event;
+
+	if (command->event != EVENT_USER && command->event != EVENT_INTERNAL)
+		return EINVAL;
+
+	struct event *event = id_post(call->id, command->event, command->status);
+
+	if (!event)
+		return call->id->cookie ? ENOMEM : EINVAL;
+	memcpy(&event->body.param, &command->argument, sizeof(command->argument));
+	return 0;
+}
+
 /* Older versions of librdmacm stop short of the members that were added last. */
 #define IN(name) sizeof(((struct call *)0)->name)
 #define BEFORE(type, member) offsetof(struct rdma_ucm_##type, member)
@@ -114,6 +129,8 @@ static const struct command commands[] = {
 	COMMAND(RESOLVE_ADDR) = { command_resolve_addr, IN(resolve_addr), 0, ID(resolve_addr),
 				  false },
 	COMMAND(JOIN_MCAST) = { command_join_mcast, IN(join_mcast), WORD, ID(join_mcast), true },
+	COMMAND(WRITE_CM_EVENT) = { command_write_event, IN(write_event), 0, ID(write_event),
+				    false },
 };
 
 static int find_id(struct call *call, const struct command *command)

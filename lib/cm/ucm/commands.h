@@ -6,6 +6,16 @@
 
 #define FIRST_MULTICAST_LID 0xc000
 
+/* rdma_ucm_write_cm_event, which is newer than our headers, as far as librdmacm fills it in. */
+#define RDMA_USER_CM_CMD_WRITE_CM_EVENT 24
+struct write_event {
+	uint32_t id;
+	uint32_t reserved;
+	uint32_t event;
+	uint32_t status;
+	uint64_t argument;
+};
+
 struct call {
 	struct ucm_channel *channel;
 	struct ucm_channel *old_channel;
@@ -33,6 +43,7 @@ struct call {
 		struct rdma_ucm_join_ip_mcast join_ip_mcast;
 		struct rdma_ucm_join_mcast join_mcast;
 		struct rdma_ucm_migrate_id migrate_id;
+		struct write_event write_event;
 		uint8_t body[UCM_MAX_COMMAND];
 	};
 };

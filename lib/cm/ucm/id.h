@@ -22,6 +22,8 @@ enum event_kind {
 	EVENT_MULTICAST_JOIN = 12,
 	EVENT_MULTICAST_ERROR = 13,
 	EVENT_TIMEWAIT_EXIT = 15,
+	EVENT_USER = 18,
+	EVENT_INTERNAL = 19,
 };
 
 enum id_state {

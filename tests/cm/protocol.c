@@ -1,0 +1,469 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What needs a hand on the wire or the clock: loss, timeouts, a fabric manager, the host map. */
+#include "rig.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define SERVICE 7471
+#define CLIENT_QPN 0x123456
+#define SERVER_QPN 0x654321
+#define MANAGER_LID 9
+
+/* Where things are in a MAD, from the specification and not from the code under test. */
+#define MAD_METHOD 3
+#define MAD_STATUS 4
+#define MAD_ATTRIBUTE 16
+#define MAD_DATA 24
+#define SA_RECORD 56
+
+static struct ucm_channel client, server;
+static uint32_t active, listener, passive;
+
+static uint32_t create_id(struct ucm_channel *channel, enum rdma_ucm_port_space space)
+{
+	uint32_t id;
+
+	assert_int_equal(QUESTION(channel, CREATE_ID, create_id, &id, .uid = 1, .ps = space), 0);
+	return id;
+}
+
+static struct rdma_ucm_event_resp expect(struct ucm_channel *channel, uint32_t kind, int status)
+{
+	struct rdma_ucm_event_resp event;
+
+	assert_int_equal(QUESTION(channel, GET_EVENT, get_event, &event, 0), 0);
+	assert_int_equal(event.event, kind);
+	assert_int_equal((int)event.status, status);
+	return event;
+}
+
+static bool has_event(const struct ucm_channel *channel)
+{
+	return !list_is_empty(&channel->events);
+}
+
+static int resolve(uint32_t id, const char *host)
+{
+	return COMMAND(&client, RESOLVE_IP, resolve_ip, .dst_addr = rig_address(host, SERVICE),
+		       .id = id, .timeout_ms = 2000);
+}
+
+static void resolve_route(uint32_t id)
+{
+	assert_int_equal(resolve(id, "10.0.0.2"), 0);
+	expect(&client, ADDR_RESOLVED, 0);
+	assert_int_equal(COMMAND(&client, RESOLVE_ROUTE, resolve_route, id, 2000), 0);
+}
+
+static void request(uint32_t id, uint32_t qpn)
+{
+	resolve_route(id);
+	expect(&client, ROUTE_RESOLVED, 0);
+	assert_int_equal(COMMAND(&client, CONNECT, connect, .id = id,
+				 .conn_param = { .qp_num = qpn,
+						 .private_data = "hello",
+						 .private_data_len = 5,
+						 .responder_resources = 3,
+						 .initiator_depth = 4,
+						 .retry_count = 5,
+						 .rnr_retry_count = 6,
+						 .valid = 1 }),
+			 0);
+}
+
+static void accept_request(void)
+{
+	passive = expect(&server, CONNECT_REQUEST, 0).id;
+	assert_int_equal(COMMAND(&server, ACCEPT, accept, .uid = 1, .id = passive,
+				 .conn_param = { .qp_num = SERVER_QPN,
+						 .responder_resources = 2,
+						 .initiator_depth = 1,
+						 .rnr_retry_count = 1,
+						 .valid = 1 }),
+			 0);
+}
+
+static void confirm(void)
+{
+	expect(&client, CONNECT_RESPONSE, 0);
+	assert_int_equal(COMMAND(&client, ACCEPT, accept, .id = active), 0);
+}
+
+/* Takes the two ends from nothing to ESTABLISHED, with @carry moving each message. */
+static void establish(void (*carry)(void))
+{
+	request(active, CLIENT_QPN);
+	carry();
+	accept_request();
+	carry();
+	confirm();
+	carry();
+	expect(&server, ESTABLISHED, 0);
+}
+
+static void part(void (*carry)(void))
+{
+	assert_int_equal(COMMAND(&client, DISCONNECT, disconnect, active), 0);
+	carry();
+	expect(&server, DISCONNECTED, 0);
+	assert_int_equal(COMMAND(&server, DISCONNECT, disconnect, passive), 0);
+	carry();
+	expect(&client, DISCONNECTED, 0);
+	while (rig_tick())
+		rig_settle();
+	expect(&client, TIMEWAIT_EXIT, 0);
+	expect(&server, TIMEWAIT_EXIT, 0);
+	assert_false(has_event(&client) || has_event(&server));
+}
+
+/* Returns how long that took. */
+static uint64_t lose_all_until_event(const struct ucm_channel *channel)
+{
+	uint64_t start = rig.now;
+
+	while (!has_event(channel)) {
+		rig.in_flight = 0;
+		assert_true(rig_tick());
+	}
+	rig.in_flight = 0;
+	return rig.now - start;
+}
+
+static int set_up(void **state UNUSED)
+{
+	rig_start(1);
+	rig_open(&client, 0);
+	rig_open(&server, 1);
+	active = create_id(&client, RDMA_PS_TCP);
+	listener = create_id(&server, RDMA_PS_TCP);
+	return COMMAND(&server, BIND_IP, bind_ip, .addr = rig_address("0.0.0.0", SERVICE),
+		       .id = listener)
+		       ?: COMMAND(&server, LISTEN, listen, listener, 1);
+}
+
+static int tear_down(void **state UNUSED)
+{
+	ucm_channel_close(&client);
+	ucm_channel_close(&server);
+	return !rig_finish();
+}
+
+#define assert_bytes(address, ...)                                 \
+	assert_memory_equal(address, ((uint8_t[]){ __VA_ARGS__ }), \
+			    sizeof((uint8_t[]){ __VA_ARGS__ }))
+
+static void a_request_has_the_specified_layout(void **state UNUSED)
+{
+	const uint8_t *mad = rig.wire[0].mad, *req = mad + MAD_DATA;
+
+	request(active, CLIENT_QPN);
+	assert_int_equal(rig.wire[0].to, 2);
+	assert_bytes(mad, 1, 7, 2, 3);
+	assert_bytes(mad + MAD_ATTRIBUTE, 0x00, 0x10);
+	assert_bytes(req + 8, 0, 0, 0, 0, 0x01, 0x06, 0x1d, 0x2f);
+	assert_bytes(req + 16, 0x00, 0x11, 0x75, 0x01, 0x01, 0, 0, 1);
+	assert_bytes(req + 32, 0x12, 0x34, 0x56, 3, 0, 0, 0, 4, 0, 0, 0, 18 << 3);
+	assert_bytes(req + 47, 18 << 3 | 5, 0x80, 0x01, IBV_MTU_4096 << 4 | 6, 15 << 4, 0, 1, 0, 2);
+	assert_bytes(req + 72, 0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0x00, 0x11, 0x75, 0x01, 0x01, 0, 0, 2);
+	/* The private data: annex A11's header, then the program's. */
+	assert_bytes(req + 140, 0, 0x40);
+	assert_bytes(req + 156, 10, 0, 0, 1);
+	assert_bytes(req + 172, 10, 0, 0, 2, 'h', 'e', 'l', 'l', 'o', 0);
+}
+
+static struct ib_uverbs_qp_attr attributes(struct ucm_channel *channel, uint32_t id,
+					   enum ibv_qp_state state)
+{
+	struct ib_uverbs_qp_attr result;
+
+	assert_int_equal(
+		QUESTION(channel, INIT_QP_ATTR, init_qp_attr, &result, .id = id, .qp_state = state),
+		0);
+	return result;
+}
+
+static void the_two_qps_are_set_to_agree(void **state UNUSED)
+{
+	establish(rig_settle);
+
+	struct ib_uverbs_qp_attr client_receiving = attributes(&client, active, IBV_QPS_RTR);
+	struct ib_uverbs_qp_attr client_sending = attributes(&client, active, IBV_QPS_RTS);
+	struct ib_uverbs_qp_attr server_receiving = attributes(&server, passive, IBV_QPS_RTR);
+	struct ib_uverbs_qp_attr server_sending = attributes(&server, passive, IBV_QPS_RTS);
+
+	assert_int_equal(client_receiving.dest_qp_num, SERVER_QPN);
+	assert_int_equal(server_receiving.dest_qp_num, CLIENT_QPN);
+	assert_int_equal(client_receiving.ah_attr.dlid, 2);
+	assert_int_equal(server_receiving.ah_attr.dlid, 1);
+	assert_int_equal(client_sending.sq_psn, server_receiving.rq_psn);
+	assert_int_equal(server_sending.sq_psn, client_receiving.rq_psn);
+	assert_int_equal(client_sending.max_rd_atomic, 2);
+	assert_int_equal(server_receiving.max_dest_rd_atomic, 2);
+	assert_int_equal(server_sending.max_rd_atomic, 1);
+	assert_int_equal(client_receiving.max_dest_rd_atomic, 1);
+	assert_int_equal(client_sending.retry_cnt, 5);
+	assert_int_equal(server_sending.retry_cnt, 5);
+	/* Each end's count governs the other's sends. */
+	assert_int_equal(client_sending.rnr_retry, 1);
+	assert_int_equal(server_sending.rnr_retry, 6);
+}
+
+static void lose_the_first_try(void)
+{
+	rig_take(0);
+	assert_true(rig_tick());
+	rig_settle();
+}
+
+static void every_message_can_be_lost(void **state UNUSED)
+{
+	establish(lose_the_first_try);
+	part(lose_the_first_try);
+}
+
+static void deliver_twice(void)
+{
+	struct rig_packet packet = rig_take(0);
+
+	rig_deliver(&packet);
+	rig_deliver(&packet);
+	rig_settle();
+}
+
+static void every_message_can_be_repeated(void **state UNUSED)
+{
+	establish(deliver_twice);
+	part(deliver_twice);
+}
+
+static void a_silent_port_is_unreachable(void **state UNUSED)
+{
+	request(active, CLIENT_QPN);
+	assert_in_range(lose_all_until_event(&client), 16 * SECOND, 18 * SECOND);
+	expect(&client, UNREACHABLE, -ETIMEDOUT);
+}
+
+static void disconnecting_from_a_silent_port_ends(void **state UNUSED)
+{
+	establish(rig_settle);
+	assert_int_equal(COMMAND(&client, DISCONNECT, disconnect, active), 0);
+	lose_all_until_event(&client);
+	expect(&client, DISCONNECTED, -ETIMEDOUT);
+}
+
+static void a_slow_listener_is_waited_for(void **state UNUSED)
+{
+	request(active, CLIENT_QPN);
+	while (rig.now < 600 * SECOND) {
+		rig_settle();
+		assert_true(rig_tick());
+	}
+	accept_request();
+	rig_settle();
+	confirm();
+}
+
+static void a_full_backlog_makes_the_peer_ask_again(void **state UNUSED)
+{
+	request(active, CLIENT_QPN);
+	request(create_id(&client, RDMA_PS_TCP), CLIENT_QPN + 1);
+	rig_settle();
+	assert_int_equal(expect(&server, CONNECT_REQUEST, 0).param.conn.qp_num, CLIENT_QPN);
+	assert_false(has_event(&server) || has_event(&client));
+	rig_tick();
+	rig_settle();
+	assert_int_equal(expect(&server, CONNECT_REQUEST, 0).param.conn.qp_num, CLIENT_QPN + 1);
+}
+
+static void a_qp_offered_twice_ends_the_stale_connection(void **state UNUSED)
+{
+	establish(rig_settle);
+	request(create_id(&client, RDMA_PS_TCP), CLIENT_QPN);
+	rig_settle();
+	assert_int_equal(expect(&client, DISCONNECTED, 0).id, active);
+	expect(&client, REJECTED, CM_REJECT_STALE_CONNECTION);
+}
+
+static void another_port_cannot_end_a_connection(void **state UNUSED)
+{
+	establish(rig_settle);
+	assert_int_equal(COMMAND(&client, DISCONNECT, disconnect, active), 0);
+
+	struct rig_packet packet = rig.wire[0];
+
+	packet.from.lid = 3;
+	rig_deliver(&packet);
+	assert_false(has_event(&server));
+	rig_settle();
+	expect(&server, DISCONNECTED, 0);
+}
+
+/* Takes the query that the client's port has sent its manager, and makes it into the answer. */
+static struct rig_packet manager_answer(uint8_t method, uint8_t attribute)
+{
+	struct rig_packet packet = rig_take(0);
+
+	assert_int_equal(packet.to, MANAGER_LID);
+	assert_bytes(packet.mad, 1, 3, 2, method);
+	assert_bytes(packet.mad + MAD_ATTRIBUTE, 0, attribute);
+	packet.mad[MAD_METHOD] = 0x81;
+	packet.from.lid = MANAGER_LID;
+	packet.to = RIG_LID(0);
+	return packet;
+}
+
+static void a_manager_is_asked_for_the_path(void **state UNUSED)
+{
+	struct rdma_ucm_query_route_resp route;
+
+	rig.ports[0].settings.sm_lid = MANAGER_LID;
+	resolve_route(active);
+
+	struct rig_packet answer = manager_answer(0x01, 0x35);
+	uint8_t *record = answer.mad + SA_RECORD;
+
+	assert_bytes(record + 16, 0x00, 0x11, 0x75, 0x01, 0x01, 0, 0, 2);
+	record[41] = 77;
+	record[53] = 3;
+	record[54] = 0x80 | 6; /* Omni-Path's 8 KiB, which verbs cannot express */
+	rig_deliver(&answer);
+	expect(&client, ROUTE_RESOLVED, 0);
+	assert_int_equal(QUESTION(&client, QUERY_ROUTE, query, &route, .id = active), 0);
+	assert_int_equal(ntohs(route.ib_route[0].dlid), 77);
+	assert_int_equal(route.ib_route[0].sl, 3);
+	assert_int_equal(route.ib_route[0].mtu, IBV_MTU_4096);
+}
+
+static void a_manager_may_refuse_or_stay_silent(void **state UNUSED)
+{
+	rig.ports[0].settings.sm_lid = MANAGER_LID;
+	resolve_route(active);
+
+	struct rig_packet answer = manager_answer(0x01, 0x35);
+
+	answer.mad[MAD_STATUS] = 3;
+	rig_deliver(&answer);
+	expect(&client, ROUTE_ERROR, -EINVAL);
+
+	assert_int_equal(COMMAND(&client, RESOLVE_ROUTE, resolve_route, active, 2000), 0);
+	assert_int_equal(lose_all_until_event(&client), 2 * SECOND);
+	expect(&client, ROUTE_ERROR, -ETIMEDOUT);
+}
+
+static void the_last_member_tells_the_manager_of_leaving(void **state UNUSED)
+{
+	uint32_t memberships[2], reported;
+
+	rig.ports[0].settings.sm_lid = MANAGER_LID;
+	for (int i = 0; i < 2; i++) {
+		uint32_t id = create_id(&client, RDMA_PS_UDP);
+
+		assert_int_equal(resolve(id, "239.1.2.3"), 0);
+		expect(&client, ADDR_RESOLVED, 0);
+		assert_int_equal(QUESTION(&client, JOIN_IP_MCAST, join_ip_mcast, &memberships[i],
+					  .uid = 1, .addr = rig_address("239.1.2.3", 0), .id = id),
+				 0);
+
+		struct rig_packet answer = manager_answer(0x02, 0x38);
+
+		assert_bytes(answer.mad + SA_RECORD, 0xff, 0x12, 0x40, 0x01, 0x80, 0x01, 0, 0, 0, 0,
+			     0, 0, 0x0f, 1, 2, 3);
+		answer.mad[SA_RECORD + 36] = 0xc1;
+		rig_deliver(&answer);
+		assert_int_equal(expect(&client, MULTICAST_JOIN, 0).param.ud.ah_attr.dlid, 0xc100);
+	}
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(rig.in_flight, 0);
+		assert_int_equal(
+			QUESTION(&client, LEAVE_MCAST, destroy_id, &reported, .id = memberships[i]),
+			0);
+	}
+	manager_answer(0x15, 0x38);
+}
+
+static void write_map(const char *text)
+{
+	rig_write_host_map(text, strlen(text));
+}
+
+static void an_address_is_sought_until_the_timeout(void **state UNUSED)
+{
+	assert_int_equal(resolve(active, "10.0.0.3"), 0);
+	assert_int_equal(lose_all_until_event(&client), 2 * SECOND);
+	expect(&client, ADDR_ERROR, -ETIMEDOUT);
+
+	assert_int_equal(resolve(active, "10.0.0.3"), 0);
+	write_map("10.0.0.3 node1\n");
+	lose_all_until_event(&client);
+	expect(&client, ADDR_RESOLVED, 0);
+}
+
+static void a_map_is_read_as_people_write_it(void **state UNUSED)
+{
+	static const char *const maps[] = {
+		"10.0.0.2 node1",
+		"\xef\xbb\xbf# hosts\r\n\r\n  10.0.0.2\tNode1  alias # the second\r\n",
+		"10.0.0.2 0x0011750101000002\n10.0.0.2 node0\n",
+		"10.0.0.2 0011:7501:0100:0002\n",
+		"fd00::9 node0\n::FFFF:10.0.0.2 FE80::11:7501:100:2\n",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
+		write_map(maps[i]);
+		request(create_id(&client, RDMA_PS_TCP), CLIENT_QPN);
+		assert_int_equal(rig_take(0).to, RIG_LID(1));
+	}
+}
+
+static void a_bad_map_is_explained(void **state UNUSED)
+{
+	static const char *const cases[][2] = {
+		{ "10.0.0.2 node1\n10.0.0.256 node1\n", ":2: the first word is not" },
+		{ "10.0.0.2 # node1\n", ":1: the address has no port" },
+		{ "10.0.0.2 node2\n", ":1: the second word is not" },
+		{ "10.0.0.2 0x00117501010000020\n", ":1: the second word is not" },
+	};
+	static char huge[MIB + 1];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		write_map(cases[i][0]);
+		assert_int_equal(resolve(active, "10.0.0.2"), EINVAL);
+		assert_non_null(strstr(rig.failure.text, cases[i][1]));
+	}
+	rig_write_host_map(huge, sizeof(huge));
+	assert_int_equal(resolve(active, "10.0.0.2"), EINVAL);
+	assert_non_null(strstr(rig.failure.text, "at most 1 MiB"));
+
+	write_map("10.0.0.2 node1\n");
+	establish(rig_settle);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_request_has_the_specified_layout),
+		TEST(the_two_qps_are_set_to_agree),
+		TEST(every_message_can_be_lost),
+		TEST(every_message_can_be_repeated),
+		TEST(a_silent_port_is_unreachable),
+		TEST(disconnecting_from_a_silent_port_ends),
+		TEST(a_slow_listener_is_waited_for),
+		TEST(a_full_backlog_makes_the_peer_ask_again),
+		TEST(a_qp_offered_twice_ends_the_stale_connection),
+		TEST(another_port_cannot_end_a_connection),
+		TEST(a_manager_is_asked_for_the_path),
+		TEST(a_manager_may_refuse_or_stay_silent),
+		TEST(the_last_member_tells_the_manager_of_leaving),
+		TEST(an_address_is_sought_until_the_timeout),
+		TEST(a_map_is_read_as_people_write_it),
+		TEST(a_bad_map_is_explained),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
