@@ -104,7 +104,8 @@ static int read_source(struct record_set *set, int fd, struct record_source *sou
 	source->alive = record_writer_is_alive(fd);
 	if (pread(fd, header, sizeof(*header), 0) != sizeof(*header) ||
 	    memcmp(header->magic, set->format.magic, sizeof(header->magic)) != 0)
-		return fail(failure, EINVAL, "not a %s file of hfi1u", set->format.suffix);
+		return fail(failure, EINVAL, "not a %s file of hfi1u; name one, or its directory",
+			    set->format.suffix);
 	if (header->version != set->format.version)
 		return fail(failure, EINVAL,
 			    "has format version %u, and this is version %u; read it with the hfi1u "
@@ -112,7 +113,7 @@ static int read_source(struct record_set *set, int fd, struct record_source *sou
 			    header->version, set->format.version);
 	source->schema = read_schema(set, fd, header);
 	if (!source->schema)
-		return fail(failure, EINVAL, "its schema is cut short or damaged");
+		return fail(failure, EINVAL, "its schema is cut short or damaged; it is left out");
 	text_escape(source->process, sizeof(source->process), header->process,
 		    strnlen(header->process, sizeof(header->process)));
 	return 0;

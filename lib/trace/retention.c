@@ -27,7 +27,7 @@ static int is_record(const struct dirent *entry)
 	return fnmatch(RECORD_NAME, entry->d_name, FNM_EXTMATCH) == 0;
 }
 
-static void read_times(int fd, const struct stat *status, struct ended_file *file)
+static void read_times(int fd, const struct stat *status, uint64_t now, struct ended_file *file)
 {
 	struct record_header header;
 
@@ -38,7 +38,7 @@ static void read_times(int fd, const struct stat *status, struct ended_file *fil
 		return;
 	file->started = header.started;
 	if (!header.ended) {
-		header.ended = record_time_now();
+		header.ended = now;
 		if (pwrite(fd, &header.ended, sizeof(header.ended),
 			   offsetof(struct record_header, ended)) < 0)
 			return;
@@ -46,7 +46,7 @@ static void read_times(int fd, const struct stat *status, struct ended_file *fil
 	file->ended = header.ended;
 }
 
-static bool has_ended(int directory, struct ended_file *file)
+static bool has_ended(int directory, uint64_t now, struct ended_file *file)
 {
 	const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
 	int fd = openat(directory, file->name, O_RDWR | flags);
@@ -60,7 +60,7 @@ static bool has_ended(int directory, struct ended_file *file)
 
 	if (ended) {
 		file->bytes = status.st_blocks * 512ULL;
-		read_times(fd, &status, file);
+		read_times(fd, &status, now, file);
 	}
 	close(fd);
 	return ended;
@@ -69,8 +69,7 @@ static bool has_ended(int directory, struct ended_file *file)
 static int newest_first(const void *left, const void *right)
 {
 	const struct ended_file *one = left, *other = right;
-	/* Files noted in one pass differ in `ended` only by the order of the directory. */
-	uint64_t one_time = one->ended / SECOND, other_time = other->ended / SECOND;
+	uint64_t one_time = one->ended, other_time = other->ended;
 
 	if (one_time == other_time) {
 		one_time = one->started;
@@ -107,11 +106,12 @@ static void visit(int directory, const struct retention *limits)
 	if (total < 0)
 		return;
 	struct ended_file *files = calloc(total + 1, sizeof(*files));
+	uint64_t now = record_time_now();
 	size_t count = 0;
 
 	for (int i = 0; files && i < total; i++) {
 		files[count].name = entries[i]->d_name;
-		count += has_ended(directory, &files[count]);
+		count += has_ended(directory, now, &files[count]);
 	}
 	if (count)
 		remove_excess(directory, files, count, limits);

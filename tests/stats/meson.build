@@ -1,0 +1,1 @@
+test('stats-records', executable('records', 'records.c', dependencies: records_dep))

@@ -19,6 +19,11 @@ fail() {
 	exit 1
 }
 
+# expect_equal ACTUAL EXPECTED
+expect_equal() {
+	[[ $1 == "$2" ]] || fail "line ${BASH_LINENO[0]}: got '$1', expected '$2'"
+}
+
 skip() {
 	echo "skipped: $*" >&2
 	exit 77

@@ -20,6 +20,7 @@ void command_warn(const char *format, ...)
 	for (char *next = message; *next; next++)
 		if (iscntrl((unsigned char)*next))
 			*next = '?';
+	fflush(stdout); /* or the two could meet in the middle of a line */
 	fprintf(stderr, "%s: %s\n", program_invocation_short_name, message);
 }
 
