@@ -2,6 +2,7 @@
 #include "sdma/egress.h"
 
 #include "hfi1u/clock.h"
+#include "trace/trace.h"
 
 #include <sched.h>
 
@@ -11,10 +12,10 @@
 /* Longer than a switch lets a packet wait for a stalled port. */
 #define DRAIN_TIMEOUT (2 * SECOND)
 
-int egress_open(struct egress *egress, struct bus_channel *channel, uint32_t lane,
+int egress_open(struct egress *egress, struct bus_channel *channel, uint32_t node, uint32_t lane,
 		_Atomic uint32_t *leases, struct failure *failure)
 {
-	*egress = (struct egress){ .leases = leases };
+	*egress = (struct egress){ .leases = leases, .node = node };
 
 	int error = sdma_ring_open(&egress->ring, channel, failure);
 	if (!error)
@@ -28,19 +29,19 @@ static COLD bool take_engine(struct egress *egress, uint32_t engine)
 {
 	uint32_t unleased = 0;
 
-	if (!atomic_compare_exchange_strong(&egress->leases[engine], &unleased,
-					    egress->pio.context))
+	egress->ring.stats = stats_engine(egress->node, engine);
+	if (!egress->ring.stats || !atomic_compare_exchange_strong(&egress->leases[engine],
+								   &unleased, egress->pio.context))
 		return false;
 	/* An engine that does not start stays ours, out of everyone's way, until we exit. */
 	egress->has_engine = sdma_ring_start(&egress->ring, engine);
+	egress->ring.stats->leases++;
 	egress->ring_moved_at = 0;
 	return egress->has_engine;
 }
 
 static bool lease_engine(struct egress *egress)
 {
-	if (!egress->leases)
-		return false;
 	for (uint32_t i = 0; i < CHIP_ENGINES; i++) {
 		uint32_t engine = (egress->pio.context + i) % CHIP_ENGINES;
 
@@ -52,16 +53,22 @@ static bool lease_engine(struct egress *egress)
 
 static void return_engine(struct egress *egress)
 {
+	trace(hfi1_sdma_user_free_queues, egress->pio.context, egress->ring.engine);
 	sdma_ring_stop(&egress->ring);
 	egress->has_engine = false;
 	atomic_store(&egress->leases[egress->ring.engine], 0);
 }
 
+void egress_abandon_engine(struct egress *egress)
+{
+	if (egress->has_engine)
+		return_engine(egress);
+}
+
 void egress_close(struct egress *egress)
 {
 	egress_drain(egress, egress->ring.queued);
-	if (egress->has_engine)
-		return_engine(egress);
+	egress_abandon_engine(egress);
 	pio_close(&egress->pio);
 	sdma_ring_close(&egress->ring);
 }
@@ -130,8 +137,9 @@ static uint32_t check_pio(struct egress *egress, uint64_t now)
 	/* Fewer credits than the threshold are held back as a matter of course. */
 	pio_has_sent(pio, pio->filled);
 	egress->pio_moved_at = now;
-	return pio->freed - egress->checked_freed >= PIO_CREDIT_THRESHOLD ? EGRESS_CREDITS_RECOVERED
-									  : 0;
+	return pio->freed - egress->checked_freed >= PIO_CREDIT_THRESHOLD
+		       ? EGRESS_NOTIFICATION_RECOVERED
+		       : 0;
 }
 
 static uint32_t check_engine(struct egress *egress, uint64_t now)
@@ -148,14 +156,17 @@ static uint32_t check_engine(struct egress *egress, uint64_t now)
 		if (now - egress->ring_moved_at < IDLE_LEASE_LIMIT)
 			return 0;
 		return_engine(egress);
-		return EGRESS_ENGINE_RETURNED;
+		return 0;
 	}
 	if (now - egress->ring_moved_at < SILENCE_LIMIT)
 		return 0;
 
 	egress->ring_moved_at = now;
 	if (!sdma_ring_is_halted(ring))
-		return sdma_ring_recover_head(ring) ? EGRESS_HEAD_RECOVERED : 0;
+		return sdma_ring_recover_head(ring) ? EGRESS_NOTIFICATION_RECOVERED : 0;
+	ring->stats->halts++;
+	trace(sdma_halted, ring->engine,
+	      bus_read(ring->channel, SEND_DMA_ENG_ERR_STATUS(ring->engine)));
 	/* The next long packet leases and starts one afresh. */
 	return_engine(egress);
 	return EGRESS_ENGINE_RESTARTED;

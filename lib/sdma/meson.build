@@ -1,5 +1,5 @@
 sdma_include = include_directories('include')
-sdma_needs = [chip_dep]
+sdma_needs = [chip_dep, stats_dep]
 sdma_dep = declare_dependency(
   include_directories: sdma_include,
   dependencies: sdma_needs,

@@ -109,8 +109,10 @@ static bool has_room(struct sdma_ring *ring, uint32_t descriptors)
 bool sdma_ring_queue(struct sdma_ring *ring, const struct frame *frame, uint32_t header_bytes,
 		     const struct fragment *payload, uint32_t fragments)
 {
-	if (!has_room(ring, fragments + 2))
+	if (!has_room(ring, fragments + 2)) {
+		ring->stats->ring_full++;
 		return false;
+	}
 
 	uint64_t position = ring->queued;
 	uint32_t slot = position % SDMA_RING_DESCRIPTORS;
@@ -133,6 +135,9 @@ bool sdma_ring_queue(struct sdma_ring *ring, const struct frame *frame, uint32_t
 	last->word[0] |= htole64(SDMA_DESC0_LAST_DESC);
 	if (position / WRITE_BACK_INTERVAL != ring->queued / WRITE_BACK_INTERVAL)
 		last->word[1] |= htole64(SDMA_DESC1_HEAD_TO_HOST);
+	ring->stats->packets++;
+	ring->stats->bytes += length;
+	ring->stats->descriptors += position - ring->queued;
 	ring->queued = position;
 	return true;
 }
@@ -141,6 +146,7 @@ void sdma_ring_submit(struct sdma_ring *ring)
 {
 	descriptor_at(ring, ring->queued - 1)->word[1] |= htole64(SDMA_DESC1_HEAD_TO_HOST);
 	ring->submitted = ring->queued;
+	ring->stats->doorbells++;
 	bus_write(ring->channel, SEND_DMA_TAIL(ring->engine), ring->queued % SDMA_RING_DESCRIPTORS);
 }
 

@@ -17,9 +17,11 @@ static_assert(LANE_EXPECTED_ENTRIES % 64 == 0, "an entry set is whole words");
 /* 2^20 over the golden ratio: its multiples stay as far apart as any can. */
 #define GENERATION_STRIDE 648055
 
-static void write_entry(struct tid_pool *pool, uint32_t entry, uint64_t value)
+static void write_entry(struct tid_pool *pool, uint32_t tid_entry, uint64_t value)
 {
 	uint32_t first = pool->lane * LANE_RCV_ARRAY_ENTRIES + LANE_EAGER_ENTRIES;
+	uint32_t entry = 2 * field_get(TID_ENTRY_INDEX, tid_entry) +
+			 field_get(TID_ENTRY_CTRL, tid_entry) - 1;
 
 	bus_write(pool->channel, RCV_ARRAY(first + entry), RCV_ARRAY_RT_WRITE_ENABLE | value);
 }
@@ -54,6 +56,7 @@ uint32_t tid_pool_take_flow(struct tid_pool *pool)
 	uint32_t flow = __builtin_ctz(pool->free_flows);
 
 	pool->free_flows &= ~BIT(flow);
+	pool->was_used = true;
 	return flow;
 }
 
@@ -64,10 +67,10 @@ void tid_pool_return_flow(struct tid_pool *pool, uint32_t flow)
 	pool->free_flows |= BIT(flow);
 }
 
-void tid_pool_start_generation(struct tid_pool *pool, uint32_t flow, uint32_t generation)
+void tid_pool_set_flow(struct tid_pool *pool, uint32_t flow, uint32_t expected_psn)
 {
 	bus_write(pool->channel, RCV_TID_FLOW_TABLE(pool->lane, flow),
-		  FLOW_CONTROL | RCV_TID_FLOW_CTRL_HDR_SUPP_EN | flow_psn(generation, 0));
+		  FLOW_CONTROL | RCV_TID_FLOW_CTRL_HDR_SUPP_EN | expected_psn);
 }
 
 uint32_t tid_pool_read_flow(struct tid_pool *pool, uint32_t flow)
@@ -95,23 +98,30 @@ static uint32_t take_entry(struct tid_pool *pool, struct tid_entry_set *held)
 	return word * 64 + bit;
 }
 
+void tid_pool_point_entry(struct tid_pool *pool, uint32_t tid_entry, uint64_t iova)
+{
+	uint32_t bytes = field_get(TID_ENTRY_PAGES, tid_entry) * TID_PAGE_SIZE;
+
+	write_entry(pool, tid_entry,
+		    field_put(RCV_ARRAY_RT_ADDR, iova / RCV_ARRAY_PAGE_SIZE) |
+			    field_put(RCV_ARRAY_RT_BUF_SIZE, RCV_SIZE_CODE(bytes)));
+}
+
 uint32_t tid_pool_open_entry(struct tid_pool *pool, struct tid_entry_set *held, uint64_t iova,
 			     uint32_t bytes)
 {
 	uint32_t entry = take_entry(pool, held);
+	uint32_t tid_entry = field_put(TID_ENTRY_INDEX, entry / 2) |
+			     field_put(TID_ENTRY_CTRL, 1 + entry % 2) |
+			     field_put(TID_ENTRY_PAGES, bytes / TID_PAGE_SIZE);
 
-	write_entry(pool, entry,
-		    field_put(RCV_ARRAY_RT_ADDR, iova / RCV_ARRAY_PAGE_SIZE) |
-			    field_put(RCV_ARRAY_RT_BUF_SIZE, RCV_SIZE_CODE(bytes)));
-	return field_put(TID_ENTRY_INDEX, entry / 2) | field_put(TID_ENTRY_CTRL, 1 + entry % 2) |
-	       field_put(TID_ENTRY_PAGES, bytes / TID_PAGE_SIZE);
+	tid_pool_point_entry(pool, tid_entry, iova);
+	return tid_entry;
 }
 
 void tid_pool_close_entry(struct tid_pool *pool, uint32_t tid_entry)
 {
-	uint32_t pair = field_get(TID_ENTRY_INDEX, tid_entry);
-
-	write_entry(pool, 2 * pair + field_get(TID_ENTRY_CTRL, tid_entry) - 1, 0);
+	write_entry(pool, tid_entry, 0);
 }
 
 void tid_pool_return_entries(struct tid_pool *pool, struct tid_entry_set *held)

@@ -53,7 +53,7 @@ static bool take_flow(struct tid_receiver *receiver, uint32_t entries)
 	list_append(&pool->holders, &receiver->link);
 	receiver->flow = tid_pool_take_flow(pool);
 	receiver->turn = 0;
-	tid_pool_start_generation(pool, receiver->flow, receiver->generation);
+	tid_pool_set_flow(pool, receiver->flow, flow_psn(receiver->generation, 0));
 	wake_first_waiter(pool);
 	return true;
 }
@@ -223,6 +223,37 @@ void tid_pool_revoke(struct tid_pool *pool)
 	}
 	/* Entries that were closed in the ordinary way may still be on their way to the adapter. */
 	tid_pool_flush(pool);
+	pool->was_used = !list_is_empty(&pool->holders);
+}
+
+static void reopen_grant(struct tid_receiver *receiver, const struct tid_grant *grant)
+{
+	struct fragment fragments[TID_MAX_FRAGMENTS];
+	uint32_t count = receiver->qp->host->map(receiver->qp, &grant->span, fragments);
+	const uint32_t *entry = grant->entries;
+
+	for (uint32_t i = 0; i < count; i++)
+		for (uint32_t offset = 0; offset < fragments[i].length;
+		     offset += tid_entry_bytes(*entry++))
+			tid_pool_point_entry(receiver->qp->pool, *entry,
+					     fragments[i].iova + offset);
+}
+
+/* How far each flow had got is lost, so it goes back to the last packet that we saw. */
+void tid_pool_restore(struct tid_pool *pool)
+{
+	for (uint32_t flow = 0; flow < RXE_NUM_TID_FLOWS; flow++)
+		if (pool->free_flows & BIT(flow))
+			tid_pool_return_flow(pool, flow);
+	list_for_each(link, &pool->holders) {
+		struct tid_receiver *receiver = container_of(link, struct tid_receiver, link);
+
+		for (uint32_t index = receiver->oldest; index != receiver->newest; index++)
+			reopen_grant(receiver, tid_receiver_grant_at(receiver, index));
+		tid_pool_set_flow(pool, receiver->flow,
+				  flow_psn(receiver->generation, receiver->arrived));
+		receiver->software_checks = false;
+	}
 }
 
 static bool advance(struct tid_receiver *receiver, uint32_t sequence)
@@ -313,5 +344,5 @@ void tid_receiver_renumber(struct tid_receiver *receiver)
 		grant->end -= arrived;
 		receiver->granted = grant->end;
 	}
-	tid_pool_start_generation(receiver->qp->pool, receiver->flow, receiver->generation);
+	tid_pool_set_flow(receiver->qp->pool, receiver->flow, flow_psn(receiver->generation, 0));
 }

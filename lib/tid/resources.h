@@ -12,7 +12,7 @@ static inline bool tid_pool_has(const struct tid_pool *pool, uint32_t entries)
 uint32_t tid_pool_take_flow(struct tid_pool *pool);
 void tid_pool_return_flow(struct tid_pool *pool, uint32_t flow);
 /* Makes @flow expect the first packet of @generation, and drop those of any other. */
-void tid_pool_start_generation(struct tid_pool *pool, uint32_t flow, uint32_t generation);
+void tid_pool_set_flow(struct tid_pool *pool, uint32_t flow, uint32_t expected_psn);
 /* The PSN that @flow expects. It reads a register. */
 uint32_t tid_pool_read_flow(struct tid_pool *pool, uint32_t flow);
 
@@ -20,6 +20,7 @@ uint32_t tid_pool_read_flow(struct tid_pool *pool, uint32_t flow);
 uint32_t tid_pool_open_entry(struct tid_pool *pool, struct tid_entry_set *held, uint64_t iova,
 			     uint32_t bytes);
 /* The entry takes no more data, but is still held. */
+void tid_pool_point_entry(struct tid_pool *pool, uint32_t tid_entry, uint64_t iova);
 void tid_pool_close_entry(struct tid_pool *pool, uint32_t tid_entry);
 void tid_pool_return_entries(struct tid_pool *pool, struct tid_entry_set *held);
 

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#define KNOWN_FIELDS                                                 \
+#define KNOWN_FIELDS                                                   \
 	(IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | \
 	 IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK)
 #define KNOWN_FLAGS (IBV_CREATE_CQ_ATTR_SINGLE_THREADED | IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN)
@@ -41,7 +41,8 @@ static int check_attributes(struct ibv_context *context,
 		return refuse(EINVAL, verb, 0, "there is no comp_vector %d; use one below %d",
 			      attributes->comp_vector, context->num_comp_vectors);
 	if (attributes->channel && attributes->channel->context != context)
-		return refuse(EINVAL, verb, 0, "the channel is of another context; use one of this");
+		return refuse(EINVAL, verb, 0,
+			      "the channel is of another context; use one of this");
 	return check_size(verb, (int)attributes->cqe);
 }
 

@@ -55,7 +55,8 @@ COLD bool cq_overrun(struct cq *cq);
 /* Where the next completion is to be written, or NULL if the queue is full. */
 static ALWAYS_INLINE struct ibv_wc *cq_reserve(struct cq *cq)
 {
-	return likely(cq->tail - cq->head <= cq->mask) ? &cq->entries[cq->tail & cq->mask].wc : NULL;
+	return likely(cq->tail - cq->head <= cq->mask) ? &cq->entries[cq->tail & cq->mask].wc
+						       : NULL;
 }
 
 /* @solicited is also true of any error. */

@@ -100,16 +100,16 @@ static int next_poll(struct ibv_cq_ex *verbs)
 	return take_next(extended_cq(verbs), false);
 }
 
-#define FIELDS(X)                                \
-	X(enum ibv_wc_opcode, opcode)            \
-	X(uint32_t, vendor_err)                  \
-	X(uint32_t, byte_len)                    \
-	X(__be32, imm_data)                      \
-	X(uint32_t, qp_num)                      \
-	X(uint32_t, src_qp)                      \
-	X(unsigned int, wc_flags)                \
-	X(uint32_t, slid)                        \
-	X(uint8_t, sl)                           \
+#define FIELDS(X)                     \
+	X(enum ibv_wc_opcode, opcode) \
+	X(uint32_t, vendor_err)       \
+	X(uint32_t, byte_len)         \
+	X(__be32, imm_data)           \
+	X(uint32_t, qp_num)           \
+	X(uint32_t, src_qp)           \
+	X(unsigned int, wc_flags)     \
+	X(uint32_t, slid)             \
+	X(uint8_t, sl)                \
 	X(uint8_t, dlid_path_bits)
 
 #define DEFINE_READER(type, field)                           \

@@ -31,6 +31,7 @@ int device_create(struct attachment *attachment, const struct lane_grant *first_
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.attachment = attachment,
 		.clock = clock_now,
+		.offers_tid = strcmp(getenv("HFI1U_TID") ?: "", "0") != 0,
 	};
 	list_init(&device->members);
 	list_init(&device->contexts);
@@ -140,6 +141,7 @@ void device_quiesce(struct device *device)
 		struct lane *lane = device->lanes[i];
 		struct group *group = member_lock(&lane->member);
 
+		lane_revoke_tids(lane);
 		lane_drain(lane, lane->egress.ring.queued);
 		group_unlock(group);
 	}
@@ -194,6 +196,9 @@ static COLD void give_up(struct device *device)
 			struct group *group = qp_lock(qp);
 
 			qp_fail(qp, &(struct qp_failure){ .cause = CAUSE_DEVICE_LOST });
+			/* There will be no later turn to finish the flush. */
+			lane_drain(qp->lane, qp->lane->egress.ring.queued);
+			qp_flush(qp);
 			group_unlock(group);
 		}
 	}

@@ -34,6 +34,7 @@ struct device {
 	struct key_table keys;
 	struct progress progress;
 	uint64_t (*clock)(void);
+	bool offers_tid; /* unless HFI1U_TID is 0 */
 
 	/* The port as the contexts have last been told of it. Only device_watch() uses these. */
 	struct port_settings announced;

@@ -31,6 +31,7 @@ int lane_create(struct device *device, const struct lane_grant *grant, struct la
 		.next_qp_index = grant->first_qp_index,
 	};
 	list_init(&lane->waiting);
+	list_init(&lane->prompt_acks);
 	list_init(&lane->delayed_acks);
 	list_init(&lane->timed);
 	list_init(&lane->multicast);
@@ -41,13 +42,15 @@ int lane_create(struct device *device, const struct lane_grant *grant, struct la
 	error = error ?: bus_open_channel(attachment->bus, &lane->channel, failure);
 	error = error ?: receive_open(&lane->receive, lane->channel, lane->number, failure);
 	error = error
-			?: egress_open(&lane->egress, lane->channel, lane->number,
+			?: egress_open(&lane->egress, lane->channel, attachment->node, lane->number,
 				       attachment->board->engine_leases, failure);
 	if (error) {
 		lane_stop(lane);
 		lane_free(lane);
 		return error;
 	}
+	tid_pool_init(&lane->tids, lane->channel, lane->number, LANE_EXPECTED_ENTRIES,
+		      grant->first_qp_index);
 	member_join(&lane->member, device, &lane->own_group);
 	*created = lane;
 	return 0;
@@ -76,30 +79,41 @@ static uint32_t give_turns(struct lane *lane)
 {
 	uint64_t before = lane->egress.pio.filled + lane->egress.ring.queued;
 
-	for (uint32_t turn = 0; turn < TURNS_PER_POLL && !list_is_empty(&lane->waiting); turn++) {
+	lane->blocked = false;
+	for (uint32_t turn = 0;
+	     turn < TURNS_PER_POLL && !lane->blocked && !list_is_empty(&lane->waiting); turn++) {
 		struct qp *qp = list_first(&lane->waiting, struct qp, waiting_link);
 
 		list_remove(&qp->waiting_link);
-		if (!qp_take_turn(qp))
-			break;
+		qp_take_turn(qp);
 	}
 	return lane->egress.pio.filled + lane->egress.ring.queued != before;
 }
 
-static void send_due_acks(struct lane *lane, bool all)
+static struct qp *first_to_ack(struct list *acks)
 {
-	while (!list_is_empty(&lane->delayed_acks)) {
-		struct qp *qp = list_first(&lane->delayed_acks, struct qp, responder.delay_link);
+	return list_first(acks, struct qp, responder.delay_link);
+}
 
-		if (!all && !rc_ack_is_due(qp))
-			break;
-		rc_send_overdue_ack(qp);
-	}
+static void send_acks(struct list *acks)
+{
+	while (!list_is_empty(acks))
+		rc_release_ack(first_to_ack(acks));
+}
+
+static void send_overdue_acks(struct lane *lane)
+{
+	/* With a CQ armed the application may be about to sleep, and nothing would join an ACK. */
+	if (member_group(&lane->member)->armed_cqs)
+		send_acks(&lane->delayed_acks);
+	while (!list_is_empty(&lane->delayed_acks) &&
+	       rc_ack_is_due(first_to_ack(&lane->delayed_acks)))
+		rc_send_overdue_ack(first_to_ack(&lane->delayed_acks));
 }
 
 void lane_flush_acks(struct lane *lane)
 {
-	send_due_acks(lane, true);
+	send_acks(&lane->delayed_acks);
 	egress_flush(&lane->egress);
 }
 
@@ -109,9 +123,9 @@ uint32_t lane_poll(struct lane *lane)
 
 	work += lane_receive(lane);
 	lane->beat++;
-	/* With a CQ armed the application may be about to sleep, and nothing would join an ACK. */
+	send_acks(&lane->prompt_acks);
 	if (!list_is_empty(&lane->delayed_acks))
-		send_due_acks(lane, member_group(&lane->member)->armed_cqs);
+		send_overdue_acks(lane);
 	if (!list_is_empty(&lane->waiting))
 		work += give_turns(lane);
 	egress_flush(&lane->egress);
@@ -147,6 +161,7 @@ void lane_restart(struct lane *lane)
 	lane->stats->freezes++;
 	egress_abandon_engine(&lane->egress);
 	receive_restart(&lane->receive);
+	tid_pool_restore(&lane->tids);
 	restart_sender(lane);
 }
 
@@ -179,6 +194,12 @@ uint64_t lane_tick(struct lane *lane, uint64_t now)
 	if (egress_needs_check(&lane->egress) || !list_is_empty(&lane->waiting))
 		due = MIN(due, now + TICK);
 	return due;
+}
+
+void lane_revoke_tids(struct lane *lane)
+{
+	if (lane->channel && lane->tids.was_used)
+		tid_pool_revoke(&lane->tids);
 }
 
 bool lane_drain(struct lane *lane, uint64_t sdma_end)

@@ -10,6 +10,7 @@
 #include "group.h"
 #include "sdma/egress.h"
 #include "stats/stats.h"
+#include "tid/pool.h"
 
 struct qp;
 
@@ -23,12 +24,15 @@ struct lane {
 
 	/* A clock that costs nothing to read: it counts polls. */
 	uint32_t beat;
+	bool blocked;             /* a packet has found no room, in this poll */
 	struct list waiting;      /* QPs with packets to send, in turn */
+	struct list prompt_acks;  /* QPs that owe an ACK at the end of this poll */
 	struct list delayed_acks; /* QPs that hold an ACK back, oldest first */
 	struct list timed;        /* QPs that may have a timer running */
 	struct receive_queue receive;
 	struct egress egress;
 
+	struct tid_pool tids;
 	struct device *device;
 	struct list multicast; /* struct multicast_attachment */
 	uint32_t number;
@@ -50,6 +54,9 @@ void lane_restart(struct lane *lane);
 uint32_t lane_poll(struct lane *lane);
 uint64_t lane_tick(struct lane *lane, uint64_t now);
 void lane_flush_acks(struct lane *lane);
+
+/* Call after revoking a key. On return the adapter does not write through it for this lane. */
+void lane_revoke_tids(struct lane *lane);
 
 /* Takes packets from the header queue to their QPs. Returns how many. */
 uint32_t lane_receive(struct lane *lane);

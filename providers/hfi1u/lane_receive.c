@@ -4,6 +4,7 @@
 #include "multicast.h"
 #include "qp.h"
 #include "rc.h"
+#include "rc_tid.h"
 #include "unreliable.h"
 
 #define PACKETS_PER_POLL 32
@@ -14,6 +15,37 @@ static COLD void drop(struct lane *lane, const struct packet *packet, enum drop_
 	stats_lane_dropped(lane->stats, reason, be16toh(packet->lrh->slid), qpn);
 }
 
+static ALWAYS_INLINE uint8_t transport_of(const struct packet *packet)
+{
+	return packet->traits & HAS_TID_HEADER ? IBV_OPCODE_RC
+					       : packet->bth->opcode & OPCODE_TRANSPORT;
+}
+
+static ALWAYS_INLINE void count(struct qp *qp, const struct packet *packet)
+{
+	uint8_t opcode = packet->bth->opcode;
+
+	if (opcode == IBV_OPCODE_RC_ACKNOWLEDGE || opcode == OPCODE_TID_RDMA_ACK) {
+		qp->stats->acks_received++;
+	} else if (likely(field_get(RHF_RCV_TYPE, packet->rhf) != RHF_RCV_TYPE_EXPECTED)) {
+		qp->stats->eager_packets++;
+		qp->stats->eager_bytes += packet->length;
+	}
+}
+
+static ALWAYS_INLINE void deliver_reliably(struct qp *qp, const struct packet *packet)
+{
+	if (unlikely(packet->traits & HAS_TID_HEADER)) {
+		rc_tid_receive(qp, packet);
+		return;
+	}
+	qp->peer_has_opfn = packet->bth->destination & htobe32(BTH_OPFN);
+	if (packet->traits & IS_RESPONSE)
+		rc_receive_response(qp, packet);
+	else
+		rc_receive_request(qp, packet);
+}
+
 static ALWAYS_INLINE enum drop_reason deliver(struct qp *qp, const struct packet *packet)
 {
 	const struct bth *bth = packet->bth;
@@ -22,21 +54,22 @@ static ALWAYS_INLINE enum drop_reason deliver(struct qp *qp, const struct packet
 		qp->stats->not_ready_drops++;
 		return DROP_WRONG_STATE;
 	}
-	if (unlikely((bth->opcode & OPCODE_TRANSPORT) != qp->transport))
+	if (unlikely(transport_of(packet) != qp->transport))
 		return DROP_WRONG_TRANSPORT;
 	if (unlikely(!pkeys_match(be16toh(bth->pkey), be16toh(qp->bth.pkey))))
 		return DROP_BAD_PKEY;
+	if (unlikely(packet->lrh->slid != qp->route.lrh.dlid) && qp->transport != IBV_OPCODE_UD)
+		return DROP_WRONG_SOURCE;
+	count(qp, packet);
+	if (unlikely(qp->awaits_first_packet)) {
+		qp->awaits_first_packet = false;
+		qp_raise_event(qp, IBV_EVENT_COMM_EST);
+	}
 	if (qp->transport == IBV_OPCODE_UD)
 		return ud_receive(qp, packet);
-	if (unlikely(packet->lrh->slid != qp->route.lrh.dlid))
-		return DROP_WRONG_SOURCE;
 	if (qp->transport == IBV_OPCODE_UC)
 		return uc_receive(qp, packet);
-
-	if (packet->traits & IS_RESPONSE)
-		rc_receive_response(qp, packet);
-	else
-		rc_receive_request(qp, packet);
+	deliver_reliably(qp, packet);
 	return DROP_NONE;
 }
 
@@ -58,9 +91,27 @@ static NOINLINE enum drop_reason deliver_multicast(struct lane *lane, const stru
 	return reason;
 }
 
+/* The header of such a packet is sound, and lib/tid needs to see it. */
+static bool is_flow_error(uint64_t rhf)
+{
+	return field_get(RHF_RCV_TYPE, rhf) == RHF_RCV_TYPE_EXPECTED &&
+	       !(rhf & RHF_ERROR & ~(RHF_RCV_TYPE_ERR | RHF_TID_ERR));
+}
+
+static COLD void trace_arrival(uint32_t qpn, const struct packet *packet)
+{
+	uint8_t bytes[WIRE_MAX_HEADER_BYTES + TID_SEGMENT_PAGES * sizeof(uint32_t)];
+	bool has_list = packet->traits & HAS_TID_HEADER && packet->payload;
+	uint32_t list = has_list ? MIN(packet->length, sizeof(bytes) - packet->header_bytes) : 0;
+
+	memcpy(bytes, packet->lrh, packet->header_bytes);
+	copy_bytes(bytes + packet->header_bytes, packet->payload, list);
+	trace(input_ibhdr, qpn, bytes, packet->header_bytes + list);
+}
+
 static ALWAYS_INLINE void dispatch(struct lane *lane, struct packet *packet)
 {
-	if (unlikely(packet->rhf & RHF_ERROR)) {
+	if (unlikely(packet->rhf & RHF_ERROR) && !is_flow_error(packet->rhf)) {
 		drop(lane, packet, DROP_HEADER_ERROR, 0);
 		return;
 	}
@@ -70,10 +121,21 @@ static ALWAYS_INLINE void dispatch(struct lane *lane, struct packet *packet)
 	}
 
 	uint32_t qpn = bth_qpn(packet->bth);
+	bool is_kdeth = field_get(RHF_RCV_TYPE, packet->rhf) != RHF_RCV_TYPE_IB;
+
+	if (unlikely(is_kdeth || packet->traits & HAS_TID_HEADER)) {
+		if (!is_kdeth || !(packet->traits & HAS_TID_HEADER) || lrh_has_grh(packet->lrh)) {
+			drop(lane, packet, DROP_MALFORMED, qpn);
+			return;
+		}
+		qpn = tid_verbs_qpn((const void *)packet->lrh);
+	}
+
 	struct qp *qp = lane->qps[qpn_index(qpn)];
 	enum drop_reason reason = DROP_UNKNOWN_QPN;
 
-	trace(input_ibhdr, qpn, packet->lrh, packet->header_bytes);
+	if (trace_enabled(input_ibhdr))
+		trace_arrival(qpn, packet);
 	trace(input_payload, qpn, packet->payload, packet->payload ? packet->length : 0);
 	if (likely(qp && qp_number(qp) == qpn))
 		reason = deliver(qp, packet);
@@ -86,13 +148,13 @@ static ALWAYS_INLINE void dispatch(struct lane *lane, struct packet *packet)
 uint32_t lane_receive(struct lane *lane)
 {
 	struct packet packet;
-	uint32_t count = 0;
+	uint32_t taken = 0;
 
-	while (count < PACKETS_PER_POLL && receive_peek(&lane->receive, &packet)) {
+	while (taken < PACKETS_PER_POLL && receive_peek(&lane->receive, &packet)) {
 		dispatch(lane, &packet);
 		receive_advance(&lane->receive, &packet);
 		lane->stats->packets_received++;
-		count++;
+		taken++;
 	}
-	return count;
+	return taken;
 }

@@ -6,10 +6,49 @@ provider_abi_dep = declare_dependency(
   dependencies: [base_dep, ibverbs_headers_dep, threads_dep],
 )
 
+# The verbs and the transport, which tests also run without libibverbs.
+provider_needs = [attach_dep, ibverbs_headers_dep, numa_dep, sdma_dep, threads_dep, tid_dep]
+provider_core = static_library(
+  'provider',
+  'context.c',
+  'cq.c',
+  'cq_poll.c',
+  'device.c',
+  'domain.c',
+  'group.c',
+  'keys.c',
+  'lane.c',
+  'lane_receive.c',
+  'multicast.c',
+  'ops.c',
+  'placement.c',
+  'post.c',
+  'post_builder.c',
+  'progress.c',
+  'qp.c',
+  'qp_modify.c',
+  'qp_state.c',
+  'query.c',
+  'rc_ack.c',
+  'rc_completer.c',
+  'rc_reply.c',
+  'rc_responder.c',
+  'rc_tid.c',
+  'receive_ring.c',
+  'region.c',
+  'requester.c',
+  'route.c',
+  'send_ring.c',
+  'srq.c',
+  'unreliable.c',
+  'window.c',
+  dependencies: provider_needs,
+)
+
 provider = shared_library(
   'hfi1u',
-  'ops.c',
-  dependencies: [provider_abi_dep],
+  link_whole: provider_core,
+  dependencies: [provider_abi_dep, provider_needs],
   # libibverbs never unloads a provider, and the progress thread relies on that.
   link_args: '-Wl,-z,nodelete',
   install: true,

@@ -4,7 +4,9 @@
 static COLD enum placement refused(struct qp_failure *failure, enum qp_cause cause,
 				   enum ibv_wc_status status, uint64_t first, uint64_t second)
 {
-	*failure = (struct qp_failure){ .cause = cause, .status = status, .values = { first, second } };
+	*failure = (struct qp_failure){ .cause = cause,
+					.status = status,
+					.values = { first, second } };
 	return PLACEMENT_REFUSED;
 }
 
@@ -40,7 +42,8 @@ static ALWAYS_INLINE enum placement place_send(struct qp *qp, const struct packe
 	uint64_t end = (uint64_t)offset + packet->length;
 
 	if (unlikely(end > wqe->length))
-		return refused(failure, CAUSE_RECEIVE_TOO_SMALL, IBV_WC_LOC_LEN_ERR, end, wqe->length);
+		return refused(failure, CAUSE_RECEIVE_TOO_SMALL, IBV_WC_LOC_LEN_ERR, end,
+			       wqe->length);
 	if (unlikely(!sges_scatter(&qp->receive_keys, wqe->sges, wqe->sge_count, offset,
 				   packet->payload, packet->length, failure)))
 		return PLACEMENT_REFUSED;
@@ -92,8 +95,9 @@ static ALWAYS_INLINE enum placement place_write(struct qp *qp, const struct pack
 		return refused(failure, CAUSE_PACKET_LENGTH, 0, packet->length, left);
 	/* All that is left is checked, so that no byte of a write that overruns is placed. */
 	if (unlikely(!placement_is_permitted(qp, IBV_ACCESS_REMOTE_WRITE, failure) ||
-		     !placement_resolve(qp, responder->write.rkey, responder->write.address + offset,
-					left, IBV_ACCESS_REMOTE_WRITE, &target, failure)))
+		     !placement_resolve(qp, responder->write.rkey,
+					responder->write.address + offset, left,
+					IBV_ACCESS_REMOTE_WRITE, &target, failure)))
 		return PLACEMENT_REFUSED;
 	if (!last) {
 		memcpy(target.address, packet->payload, packet->length);

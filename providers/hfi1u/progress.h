@@ -43,7 +43,7 @@ static inline void progress_note_application(struct group *group, uint32_t polls
 static inline bool progress_poll(struct group *group)
 {
 	uint32_t work = group_poll(group);
-	
+
 	progress_note_application(group, 1 + work);
 	if (unlikely(atomic_load_explicit(&group->tick_wanted, memory_order_relaxed)))
 		progress_tick_for_thread(group);

@@ -14,10 +14,10 @@ struct requester {
 	uint32_t acked_psn; /* the oldest that is not */
 	uint32_t send_psn;  /* of the next packet */
 	uint32_t next_psn;  /* for the next request to be started */
-	uint8_t reads;	    /* and atomics, started and not complete */
+	uint8_t reads;      /* and atomics, started and not complete */
 	uint8_t retries_left;
 	uint8_t rnr_retries_left;
-	bool paused;	   /* by an RNR NAK, until @deadline */
+	bool paused;       /* by an RNR NAK, until @deadline */
 	uint64_t deadline; /* 0 restarts the timer at the next tick, which saves reading a clock */
 	struct gap gap;
 	uint8_t failure_status; /* for the oldest request, when the queue is flushed */
@@ -52,8 +52,8 @@ struct patience {
 struct responder {
 	uint32_t psn; /* expected next */
 	uint32_t msn;
-	uint32_t message;		   /* IS_SEND or IS_WRITE while inside one; otherwise 0 */
-	uint32_t offset;		   /* in that message */
+	uint32_t message;                  /* IS_SEND or IS_WRITE while inside one; otherwise 0 */
+	uint32_t offset;                   /* in that message */
 	const struct receive_wqe *receive; /* taken from its queue and not yet completed */
 	struct gap gap;
 
@@ -86,8 +86,8 @@ struct builder {
 	struct spinlock lock;
 	struct send_wqe *wqe;
 	uint32_t tail;
-	uint32_t limit; /* @tail may go this far, and perhaps further */
-	int error;
+	uint32_t head;  /* as it was when we last held the lane */
+	uint32_t fault; /* enum post_fault */
 };
 
 struct qp {
@@ -96,16 +96,16 @@ struct qp {
 	struct lane *lane CACHE_ALIGNED;
 	struct qp_stats *stats;
 	struct key_user keys;
-	struct bth bth;	     /* the P_Key and destination of every packet */
+	struct bth bth;      /* the P_Key and destination of every packet */
 	uint16_t operations; /* a bit for each enum ibv_wr_opcode that may be posted */
-	uint8_t state;	     /* enum ibv_qp_state */
+	uint8_t state;       /* enum ibv_qp_state */
 	uint8_t transport;   /* IBV_OPCODE_RC, _UC or _UD */
 	uint8_t mtu_shift;
 	bool has_builder;
 	bool peer_has_opfn;
 	bool awaits_first_packet; /* in RTR */
-	bool lost_completion;	  /* to a full CQ; the QP fails at its next turn */
 	bool flushing;
+	uint32_t lost_completion; /* to a full CQ of this size; the QP fails at its next turn */
 
 	struct send_ring sends;
 	struct cq *send_cq;
@@ -195,7 +195,7 @@ void qp_raise_event(struct qp *qp, enum ibv_event_type event);
 COLD void qp_fail(struct qp *qp, const struct qp_failure *failure);
 /* The same, when the failure has been recorded already. */
 COLD void qp_enter_error(struct qp *qp);
-/* In the states SQE and ERR: ends all requests that the state forbids. */
+/* In the states SQE and ERR: ends the requests that the state forbids, now or at a later turn. */
 COLD void qp_flush(struct qp *qp);
 /* Forgets all requests and completions. On return nothing touches their memory. */
 void qp_reset(struct qp *qp);

@@ -2,11 +2,11 @@
 /*
  * When to acknowledge. An ACK waits at least for the end of the poll, so that it covers a batch.
  *
- * Holding it a little longer pays if more packets or a post of our own come meanwhile. A stream then
- * needs fewer ACKs. An answer overtakes its ACK, so a peer that polls for the ACK is still polling
- * when the answer comes, and needs no progress thread. But a peer that sends nothing until it has
- * the ACK would only be slowed. So each QP learns: it becomes patient when an ACK could have waited,
- * and when one has waited in vain it stops, for twice as long each time.
+ * Holding it a little longer pays if more packets or a post of our own come meanwhile. A stream
+ * then needs fewer ACKs. An answer overtakes its ACK, so a peer that polls for the ACK is still
+ * polling when the answer comes, and needs no progress thread. But a peer that sends nothing until
+ * it has the ACK would only be slowed. So each QP learns: it becomes patient when an ACK could have
+ * waited, and when one has waited in vain it stops, for twice as long each time.
  */
 #include "rc.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* An RC requester's side of responses and timeouts: complete what has arrived, resend what has not. */
+/* An RC requester's side of responses and timeouts: complete what has arrived, resend what has not.
+ */
 #include "complete.h"
 #include "hfi1u/clock.h"
 #include "rc.h"
@@ -35,8 +36,8 @@ static COLD void resend(struct qp *qp)
 static COLD void fail_oldest(struct qp *qp, enum qp_cause cause, enum ibv_wc_status status,
 			     uint64_t first, uint64_t second)
 {
-	qp_fail(qp,
-		&(struct qp_failure){ .cause = cause, .status = status, .values = { first, second } });
+	qp_fail(qp, &(struct qp_failure){
+			    .cause = cause, .status = status, .values = { first, second } });
 }
 
 /* Call when @acked_psn has moved. */
@@ -81,13 +82,14 @@ static ALWAYS_INLINE void acknowledge(struct qp *qp, uint32_t end)
 }
 
 /*
- * The peer has told us of a loss. That leaves the timer running and so the count alone: a fault that
- * recurs for ever still uses up the retries, and a burst of NAKs for one gap does not.
+ * The peer has told us of a loss. That leaves the timer running and so the count alone: a fault
+ * that recurs for ever still uses up the retries, and a burst of NAKs for one gap does not.
  */
 static COLD void resend_for_gap(struct qp *qp)
 {
 	if (!qp->attributes.retry_cnt)
-		fail_oldest(qp, CAUSE_RETRY_EXCEEDED, IBV_WC_RETRY_EXC_ERR, qp->requester.acked_psn, 0);
+		fail_oldest(qp, CAUSE_RETRY_EXCEEDED, IBV_WC_RETRY_EXC_ERR, qp->requester.acked_psn,
+			    0);
 	else if (!qp->requester.paused)
 		resend(qp);
 }
@@ -149,7 +151,8 @@ static COLD void receive_nak(struct qp *qp, uint32_t psn, uint32_t aeth)
 		return;
 	acknowledge(qp, psn);
 
-	bool is_for_oldest = psn_distance(psn, send_ring_at(&qp->sends, qp->sends.head)->end_psn) < 0;
+	bool is_for_oldest =
+		psn_distance(psn, send_ring_at(&qp->sends, qp->sends.head)->end_psn) < 0;
 
 	if (kind == AETH_NAK && value == NAK_SEQUENCE) {
 		qp->stats->sequence_naks_received++;
@@ -181,7 +184,8 @@ static bool place_reply(struct qp *qp, const struct send_wqe *wqe, const struct 
 		original = be64toh(((const struct atomic_ack_eth *)(packet->bth + 1))->original);
 		data = &original;
 	}
-	if (likely(sges_scatter(&qp->keys, wqe->sges, wqe->sge_count, offset, data, length, &failure)))
+	if (likely(sges_scatter(&qp->keys, wqe->sges, wqe->sge_count, offset, data, length,
+				&failure)))
 		return true;
 	qp_fail(qp, &failure);
 	return false;

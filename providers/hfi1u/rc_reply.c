@@ -69,7 +69,8 @@ static bool send_read_packet(struct qp *qp, const struct reply *reply)
 	}
 
 	void *end = transmit_begin(qp, &qp->route, opcodes[first | last << 1],
-				   psn_add(reply->psn, reply->next_packet)) + 1;
+				   psn_add(reply->psn, reply->next_packet)) +
+		    1;
 	__be32 aeth = positive_aeth(qp);
 
 	if (first || last)
@@ -98,7 +99,8 @@ static bool send_replies(struct qp *qp)
 
 		if (unlikely(qp->tid.responder) && rc_tid_send_responses(qp, reply->psn))
 			return true;
-		if (!(reply->is_atomic ? send_atomic_result(qp, reply) : send_read_packet(qp, reply)))
+		if (!(reply->is_atomic ? send_atomic_result(qp, reply)
+				       : send_read_packet(qp, reply)))
 			return true;
 		if (++reply->next_packet < qp_packets(qp, reply->length))
 			continue;

@@ -155,7 +155,8 @@ static bool may_owe_reply(const struct qp *qp, const struct packet *packet,
 {
 	const struct responder *responder = &qp->responder;
 	/* As on other adapters, a limit of 0 allows one. */
-	uint32_t limit = is_opfn(packet) ? MAX_READS + 1 : MAX(qp->attributes.max_dest_rd_atomic, 1);
+	uint32_t limit =
+		is_opfn(packet) ? MAX_READS + 1 : MAX(qp->attributes.max_dest_rd_atomic, 1);
 
 	if (unlikely(responder->message)) {
 		*failure = (struct qp_failure){ .cause = CAUSE_OPCODE_SEQUENCE,

@@ -44,14 +44,15 @@ static ALWAYS_INLINE enum egress_path send_kdeth(struct qp *qp, const struct tid
 			   opcode == OPCODE_TID_RDMA_READ_RESP || opcode == OPCODE_TID_RDMA_ACK;
 
 	memcpy(frame->bytes, header, sizeof(*header));
-	frame_set_length(frame, pbc_with_header_crc(qp->route.pbc), sizeof(*header) + payload.length);
+	frame_set_length(frame, pbc_with_header_crc(qp->route.pbc),
+			 sizeof(*header) + payload.length);
 	return transmit_frame(qp, is_response ? &qp->responder.stream : &qp->requester.stream,
 			      sizeof(*header), payload);
 }
 
 /* A trace shows the TID list as part of the header. */
-static COLD void trace_control(struct qp *qp, enum egress_path path, const struct tid_header *header,
-			       const void *list, uint32_t length)
+static COLD void trace_control(struct qp *qp, enum egress_path path,
+			       const struct tid_header *header, const void *list, uint32_t length)
 {
 	uint8_t *bytes = qp->lane->egress.frame.bytes;
 
@@ -90,7 +91,8 @@ static bool send_data(struct tid_qp *tid, const struct tid_header *header,
 		      const struct fragment *fragments, uint32_t count, uint32_t length)
 {
 	struct qp *qp = host_qp(tid);
-	enum egress_path path = send_kdeth(qp, header, (struct payload){ fragments, count, length });
+	enum egress_path path =
+		send_kdeth(qp, header, (struct payload){ fragments, count, length });
 
 	transmit_trace(qp, path, sizeof(*header));
 	return path != EGRESS_BLOCKED;
@@ -115,7 +117,8 @@ static void wake(struct tid_qp *tid)
 
 void rc_tid_init(struct qp *qp)
 {
-	static const struct tid_host host = { map, send_control, send_data, send_opfn, send_nak, wake };
+	static const struct tid_host host = { map,       send_control, send_data,
+					      send_opfn, send_nak,     wake };
 
 	tid_qp_init(&qp->tid, &qp->lane->tids, &host, qp->stats);
 }
@@ -148,8 +151,9 @@ static COLD void fail_for_outcome(struct qp *qp, struct tid_outcome outcome)
 	case TID_REQUEST_REFUSED:
 		if (qp->responder.refusing)
 			return;
-		failure = (struct qp_failure){ .cause = CAUSE_OPCODE_SEQUENCE,
-					       .values = { OPCODE_TID_RDMA_WRITE_REQ, outcome.psn } };
+		failure =
+			(struct qp_failure){ .cause = CAUSE_OPCODE_SEQUENCE,
+					     .values = { OPCODE_TID_RDMA_WRITE_REQ, outcome.psn } };
 		qp->responder.psn = outcome.psn;
 		qp->responder.due = 0;
 		rc_refuse(qp, outcome.nak, qp->tid_denial.cause ? &qp->tid_denial : &failure);
@@ -199,7 +203,8 @@ static bool can_receive_into(struct qp *qp, const struct send_wqe *wqe)
 {
 	struct fragment fragments[MAX_SGES];
 	struct qp_failure failure;
-	int count = sges_resolve(&qp->keys, send_wqe_sges(wqe), 0, wqe->length, fragments, &failure);
+	int count =
+		sges_resolve(&qp->keys, send_wqe_sges(wqe), 0, wqe->length, fragments, &failure);
 
 	for (int i = 0; i < count; i++)
 		if (!tid_can_receive_into(&qp->tid, fragments[i].iova, fragments[i].length))
@@ -266,7 +271,8 @@ static void receive_request(struct qp *qp, const struct tid_packet *request)
 	}
 
 	bool permitted = !responder->message && placement_is_permitted(qp, access, &qp->tid_denial);
-	uint32_t taken = tid_receive_request(&qp->tid, request, responder->psn, permitted, now_for(qp));
+	uint32_t taken =
+		tid_receive_request(&qp->tid, request, responder->psn, permitted, now_for(qp));
 
 	if (!taken)
 		return;
@@ -296,7 +302,8 @@ void rc_tid_receive_response(struct qp *qp, const struct packet *packet)
 	if (packet->traits & IS_READ)
 		return;
 	if (packet->traits & IS_ATOMIC)
-		tid_receive_atomic_result(&qp->tid, bth_psn(packet->bth), be64toh(answer->original));
+		tid_receive_atomic_result(&qp->tid, bth_psn(packet->bth),
+					  be64toh(answer->original));
 	else
 		tid_receive_acknowledge(&qp->tid, bth_psn(packet->bth), be32toh(answer->aeth),
 					now_for(qp));

@@ -43,10 +43,10 @@ static COLD enum step run_local(struct qp *qp, const struct send_wqe *wqe)
 	if (wqe->opcode == IBV_WR_BIND_MW && !window_bind(table, &qp->keys, binding))
 		return fail_when_oldest(
 			qp, ring->head,
-			&(struct qp_failure){
-				.cause = CAUSE_WINDOW_BIND,
-				.status = IBV_WC_MW_BIND_ERR,
-				.values = { binding->new_key, binding->address, binding->length } });
+			&(struct qp_failure){ .cause = CAUSE_WINDOW_BIND,
+					      .status = IBV_WC_MW_BIND_ERR,
+					      .values = { binding->new_key, binding->address,
+							  binding->length } });
 	if (wqe->opcode == IBV_WR_LOCAL_INV && !window_invalidate(table, &qp->keys, key))
 		return fail_when_oldest(qp, ring->head,
 					&(struct qp_failure){ .cause = CAUSE_INVALIDATE,
@@ -140,11 +140,11 @@ static NOINLINE enum step send_request_for_reply(struct qp *qp, const struct sen
 	if (wqe->traits & IS_READ)
 		sent = send_read(qp, wqe, psn);
 	else
-		sent = requester_send_atomic(
-			qp, operations[wqe->opcode].packets[3], psn,
-			(struct atomic_eth){ htobe64(wqe->remote_address), htobe32(wqe->rkey),
-					     htobe64(wqe->atomic.swap_or_add),
-					     htobe64(wqe->atomic.compare) });
+		sent = requester_send_atomic(qp, operations[wqe->opcode].packets[3], psn,
+					     (struct atomic_eth){ htobe64(wqe->remote_address),
+								  htobe32(wqe->rkey),
+								  htobe64(wqe->atomic.swap_or_add),
+								  htobe64(wqe->atomic.compare) });
 	if (!sent)
 		return STEP_BLOCKED;
 	qp->requester.send_psn = wqe->end_psn;
@@ -198,7 +198,8 @@ static ALWAYS_INLINE enum step send_data(struct qp *qp, struct send_wqe *wqe)
 	if (wqe->flags & IBV_SEND_INLINE)
 		fragments[0] = (struct fragment){ wqe->inline_data + offset, 0, length };
 	else
-		count = sges_resolve(&qp->keys, (struct sge_list){ wqe->sges, wqe->sge_count, KEY_LOCAL },
+		count = sges_resolve(&qp->keys,
+				     (struct sge_list){ wqe->sges, wqe->sge_count, KEY_LOCAL },
 				     offset, length, fragments, &failure);
 	if (unlikely(count < 0))
 		return fail_when_oldest(qp, qp->sends.sending, &failure);
@@ -240,7 +241,8 @@ static ALWAYS_INLINE enum step take_step(struct qp *qp)
 	return send_data(qp, wqe);
 }
 
-/* UC and UD get no ACK: a request is over once its buffer has been read. Returns whether any was. */
+/* UC and UD get no ACK: a request is over once its buffer has been read. Returns whether any was.
+ */
 static bool complete_what_has_left(struct qp *qp)
 {
 	struct send_ring *ring = &qp->sends;

@@ -67,7 +67,8 @@ int route_build(const char *verb, struct device *device, const struct ibv_ah_att
 				       next_header),
 		.lrh.dlid = htobe16(dlid),
 		.lrh.slid = htobe16(port.lid | (attributes->src_path_bits & (BIT(port.lmc) - 1))),
-		.grh = build_grh(&attributes->grh, port.gid_prefix, device->attachment->board->guid),
+		.grh = build_grh(&attributes->grh, port.gid_prefix,
+				 device->attachment->board->guid),
 	};
 	route->bytes = lrh_bth_offset(&route->lrh);
 	return 0;

@@ -6,7 +6,7 @@
 #include "wire/headers.h"
 
 struct route {
-	uint64_t pbc;	/* but for the length */
+	uint64_t pbc;   /* but for the length */
 	struct lrh lrh; /* likewise */
 	uint32_t bytes; /* of the LRH, and the GRH if there is one */
 	struct grh grh;

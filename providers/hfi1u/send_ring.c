@@ -3,11 +3,16 @@
 
 #include <stdlib.h>
 
-#define PACKETS(kind, last, only) \
-	{ IBV_OPCODE_RC_##kind##_MIDDLE, IBV_OPCODE_RC_##kind##_FIRST, last, only }
+#define PACKETS(kind, last, only)                                                       \
+	{                                                                               \
+		IBV_OPCODE_RC_##kind##_MIDDLE, IBV_OPCODE_RC_##kind##_FIRST, last, only \
+	}
 #define PACKETS_ENDING(kind, suffix) \
 	PACKETS(kind, IBV_OPCODE_RC_##kind##_LAST##suffix, IBV_OPCODE_RC_##kind##_ONLY##suffix)
-#define ONE_PACKET(name) { [3] = IBV_OPCODE_RC_##name }
+#define ONE_PACKET(name)                   \
+	{                                  \
+		[3] = IBV_OPCODE_RC_##name \
+	}
 
 const struct operation operations[OPERATION_COUNT] = {
 	[IBV_WR_RDMA_WRITE] = { IS_WRITE, IBV_WC_RDMA_WRITE, PACKETS_ENDING(RDMA_WRITE, ) },
@@ -30,7 +35,8 @@ bool send_ring_open(struct send_ring *ring, struct ibv_qp_cap *capacity, bool wi
 {
 	size_t before = offsetof(struct send_wqe, sges);
 	size_t after = with_routes ? sizeof(struct route) : 0;
-	size_t data = MAX(capacity->max_send_sge * sizeof(struct ibv_sge), capacity->max_inline_data);
+	size_t data =
+		MAX(capacity->max_send_sge * sizeof(struct ibv_sge), capacity->max_inline_data);
 	uint32_t stride = align_up(MAX(before + data, sizeof(struct send_wqe)) + after, CACHE_LINE);
 	uint32_t slots = round_up_to_power_of_two(capacity->max_send_wr);
 

@@ -22,7 +22,7 @@ enum {
 
 struct send_wqe {
 	uint64_t wr_id;
-	uint32_t length; /* one more than MAX_MESSAGE_BYTES for anything too long */
+	uint32_t length; /* UINT32_MAX for that or more */
 	uint16_t traits;
 	uint8_t opcode : 4; /* enum ibv_wr_opcode */
 	uint8_t flags : 4;  /* enum ibv_send_flags */

@@ -19,7 +19,8 @@ static int check_attributes(struct ibv_context *context,
 {
 	static const char verb[] = "ibv_create_srq";
 
-	if (attributes->comp_mask & IBV_SRQ_INIT_ATTR_TYPE && attributes->srq_type != IBV_SRQT_BASIC)
+	if (attributes->comp_mask & IBV_SRQ_INIT_ATTR_TYPE &&
+	    attributes->srq_type != IBV_SRQT_BASIC)
 		return refuse(EOPNOTSUPP, verb, 0,
 			      "there is no XRC or tag matching; use IBV_SRQT_BASIC");
 	if (!(attributes->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attributes->pd ||
@@ -43,7 +44,8 @@ struct ibv_srq *srq_create(struct ibv_context *context, struct ibv_srq_init_attr
 
 	if (!srq)
 		return NULL;
-	if (receive_ring_open(&srq->ring, attributes->attr.max_wr, MAX(attributes->attr.max_sge, 1)))
+	if (receive_ring_open(&srq->ring, attributes->attr.max_wr,
+			      MAX(attributes->attr.max_sge, 1)))
 		error = device_lock(device);
 	else
 		error = ENOMEM;
@@ -68,7 +70,8 @@ static void swap_rings(struct receive_ring *ring, struct receive_ring *fresh)
 
 	*ring = *fresh;
 	for (uint32_t index = old.head; index != old.tail; index++)
-		memcpy(receive_ring_at(ring, ring->tail++), receive_ring_at(&old, index), old.stride);
+		memcpy(receive_ring_at(ring, ring->tail++), receive_ring_at(&old, index),
+		       old.stride);
 	*fresh = old;
 }
 
@@ -123,7 +126,8 @@ int srq_query(struct ibv_srq *verbs, struct ibv_srq_attr *attributes)
 	struct srq *srq = to_srq(verbs);
 	struct group *group = member_lock(&srq->member);
 
-	*attributes = (struct ibv_srq_attr){ srq->ring.max_requests, srq->ring.max_sges, srq->limit };
+	*attributes =
+		(struct ibv_srq_attr){ srq->ring.max_requests, srq->ring.max_sges, srq->limit };
 	group_unlock(group);
 	return 0;
 }

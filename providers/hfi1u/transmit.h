@@ -35,8 +35,10 @@ static ALWAYS_INLINE enum egress_path transmit_frame(struct qp *qp, struct egres
 	enum egress_path path = egress_send(&lane->egress, stream, header_bytes, payload.fragments,
 					    payload.count, payload.length);
 
-	if (unlikely(path == EGRESS_BLOCKED))
+	if (unlikely(path == EGRESS_BLOCKED)) {
+		lane->stats->pio_stalls += !lane->egress.has_engine;
 		lane->blocked = true;
+	}
 	return path;
 }
 
@@ -66,13 +68,14 @@ static ALWAYS_INLINE void transmit_count(struct qp *qp, enum egress_path path, u
 	if (likely(path == EGRESS_PIO)) {
 		qp->stats->pio_packets++;
 		qp->stats->pio_bytes += length;
-		} else if (path == EGRESS_SDMA) {
+	} else if (path == EGRESS_SDMA) {
 		qp->stats->sdma_packets++;
 		qp->stats->sdma_bytes += length;
-		}
+	}
 }
 
-static ALWAYS_INLINE void transmit_trace(struct qp *qp, enum egress_path path, uint32_t header_bytes)
+static ALWAYS_INLINE void transmit_trace(struct qp *qp, enum egress_path path,
+					 uint32_t header_bytes)
 {
 	if (likely(path == EGRESS_PIO))
 		trace(pio_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
@@ -82,7 +85,8 @@ static ALWAYS_INLINE void transmit_trace(struct qp *qp, enum egress_path path, u
 
 /* @end is where the header's extensions end. Returns false, having sent nothing, if blocked. */
 static ALWAYS_INLINE bool transmit(struct qp *qp, struct egress_stream *stream,
-				   const struct route *route, const void *end, struct payload payload)
+				   const struct route *route, const void *end,
+				   struct payload payload)
 {
 	uint32_t header_bytes = (const uint8_t *)end - qp->lane->egress.frame.bytes;
 	enum egress_path path = transmit_packet(qp, stream, route, header_bytes, payload);

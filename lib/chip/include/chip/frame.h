@@ -37,6 +37,13 @@ static inline uint64_t pbc_for_path(uint8_t sc, uint8_t vl)
 	       (sc & BIT(4) ? PBC_DC_INFO : 0);
 }
 
+/* For a KDETH packet with no GRH, whose header CRC the adapter inserts (hfi1/verbs.c:update_hcrc).
+ */
+static inline uint64_t pbc_with_header_crc(uint64_t path_pbc)
+{
+	return (path_pbc & ~PBC_INSERT_HCRC) | field_put(PBC_INSERT_HCRC, PBC_IHCRC_LKDETH);
+}
+
 /* Fills in the PBC and the LRH's length. @packet_bytes is header, payload and pad. */
 static inline void frame_set_length(struct frame *frame, uint64_t path_pbc, uint32_t packet_bytes)
 {

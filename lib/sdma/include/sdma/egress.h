@@ -30,15 +30,14 @@ enum egress_path {
 enum egress_finding {
 	EGRESS_PIO_HALTED = 1 << 0, /* the caller has the context reset, then calls pio_resume() */
 	EGRESS_ENGINE_RESTARTED = 1 << 1,
-	EGRESS_CREDITS_RECOVERED = 1 << 2,
-	EGRESS_HEAD_RECOVERED = 1 << 3,
-	EGRESS_ENGINE_RETURNED = 1 << 4,
+	EGRESS_NOTIFICATION_RECOVERED = 1 << 2, /* a lost credit return or head write-back */
 };
 
 struct egress {
 	struct pio pio;
 	struct sdma_ring ring;
 	bool has_engine;
+	uint32_t node;
 	_Atomic uint32_t *leases; /* CHIP_ENGINES of them, shared by all processes */
 
 	/* As egress_check() last saw them move. */
@@ -51,10 +50,12 @@ struct egress {
 	struct frame frame;
 };
 
-/* With NULL @leases, all goes by PIO. */
-int egress_open(struct egress *egress, struct bus_channel *channel, uint32_t lane,
+/* @node says whose engines these are, in the stats. */
+int egress_open(struct egress *egress, struct bus_channel *channel, uint32_t node, uint32_t lane,
 		_Atomic uint32_t *leases, struct failure *failure);
 void egress_close(struct egress *egress);
+/* After a freeze, which has stopped the engine: gives it back. Queued packets are lost. */
+void egress_abandon_engine(struct egress *egress);
 
 enum egress_path egress_choose_and_send(struct egress *egress, struct egress_stream *stream,
 					uint32_t header_bytes, const struct fragment *payload,

@@ -10,6 +10,7 @@
 #include "bus/bus.h"
 #include "chip/frame.h"
 #include "hfi1u/regs/sdma.h"
+#include "stats/stats.h"
 
 #define SDMA_RING_DESCRIPTORS 512
 #define SDMA_HEADER_SLOT_BYTES 128
@@ -33,6 +34,7 @@ struct sdma_ring {
 	uint64_t completed;
 	struct sdma_memory *memory;
 	struct bus_channel *channel;
+	struct engine_stats *stats; /* set before sdma_ring_start() */
 	uint32_t engine;
 	struct dma_memory mapping;
 };

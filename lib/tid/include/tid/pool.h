@@ -23,6 +23,7 @@ struct tid_pool {
 	struct list holders; /* receivers that have a flow */
 	struct list waiters; /* receivers that want one, in order of asking */
 	uint32_t generation; /* the first of the next receiver */
+	bool was_used;       /* since the last tid_pool_revoke() that left no holder */
 };
 
 /*
@@ -31,6 +32,9 @@ struct tid_pool {
  */
 void tid_pool_init(struct tid_pool *pool, struct bus_channel *channel, uint32_t lane,
 		   uint32_t entries, uint32_t seed);
+
+/* Call when the receive context has been restarted, which closes every flow and entry. */
+void tid_pool_restore(struct tid_pool *pool);
 
 /*
  * Call after withdrawing a key. On return the adapter no longer writes to memory that it named, and
