@@ -10,6 +10,9 @@
 /* The character device that stat() shows for each of ours. */
 #define DEVICE_STAND_IN "/dev/null"
 
+/* A process has one rdma_cm, and may ask to keep the kernel's for the host's own devices. */
+bool device_is_ours(const struct device *device);
+
 /* NULL unless @path names one of our devices. */
 const struct device *device_at(const char *path);
 

@@ -130,8 +130,9 @@ static bool answer_for_our_node(int socket, const struct nlmsghdr *request)
 
 	if (request->nlmsg_type != FIND_CHARACTER_DEVICE)
 		return false;
-	if (has_attribute(request, RDMA_NLDEV_ATTR_CHARDEV_TYPE, "rdma_cm", sizeof("rdma_cm")))
-		answer_with_node(socket, request, "rdma_cm", RDMA_USER_CM_ABI_VERSION);
+	if (has_attribute(request, RDMA_NLDEV_ATTR_CHARDEV_TYPE, "rdma_cm", sizeof("rdma_cm")) &&
+	    device_is_ours(&rdma_cm_device))
+		answer_with_node(socket, request, rdma_cm_device.name, RDMA_USER_CM_ABI_VERSION);
 	else if (has_attribute(request, RDMA_NLDEV_ATTR_DEV_INDEX, &index, sizeof(index)))
 		answer_with_node(socket, request, uverbs_device.name, PROVIDER_KERNEL_ABI);
 	else

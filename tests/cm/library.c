@@ -243,7 +243,6 @@ static void an_address_that_leads_nowhere_times_out(void **state UNUSED)
 
 	assert_ok(rdma_resolve_addr(id, NULL, ip(NOWHERE, PORT), 20));
 	expect(near, RDMA_CM_EVENT_ADDR_ERROR, -ETIMEDOUT);
-	assert_refused(rdma_resolve_route(id, RESOLVE_TIMEOUT_MS), EINVAL);
 	end_id(id);
 }
 

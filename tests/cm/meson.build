@@ -14,3 +14,16 @@ cm_ends_dep = declare_dependency(
 )
 cm_library = executable('cm-library', 'library.c', dependencies: cm_ends_dep)
 cm_cycles = executable('cm-cycles', 'cycles.c', dependencies: cm_ends_dep)
+test('cm-library', with_fabric, args: ['hfi1u-run', cm_library], kwargs: fabric_test)
+
+cm_fabrics = files('fabrics.sh')
+foreach name : [
+  'namespaces_connect_by_their_own_addresses',
+  'directories_never_meet',
+  'the_host_map_joins_nodes',
+  'a_bad_host_map_is_explained',
+  'a_listener_is_told_of_the_daemons_end',
+]
+  test('cm-' + name.replace('_', '-'), with_fabric, args: [cm_fabrics, name], kwargs: fabric_test)
+endforeach
+test('cm-cycles', with_fabric, args: [cm_fabrics, 'cycles', '10000'], suite: 'middleware', kwargs: fabric_test)
