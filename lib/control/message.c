@@ -114,7 +114,8 @@ static int decode(const struct header *header, size_t length, int flags,
 {
 	if (length == 0)
 		return socket_failure(ECONNRESET, failure);
-	if (length < sizeof(*header) || (flags & MSG_TRUNC) || header->error < 0)
+	if (length < sizeof(*header) || (flags & MSG_TRUNC) || header->error < 0 ||
+	    (header->error && length == sizeof(*header)))
 		return malformed(failure);
 	message->kind = header->kind;
 	message->node = header->node;

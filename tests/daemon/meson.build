@@ -1,0 +1,23 @@
+control_fuzz = executable('control-fuzz', 'fuzz.c', dependencies: attach_dep)
+daemon_test = fabric_test + {'depends': product + control_fuzz}
+
+foreach name, function : {
+  'exec': 'run_becomes_its_command',
+  'fault-seed': 'the_seed_is_reported_and_passed_on',
+  'fuzz': 'bad_requests_do_no_harm',
+  'idle': 'an_idle_daemon_exits',
+  'killed': 'a_killed_daemon_is_replaced',
+  'retention': 'old_records_are_removed',
+  'starters': 'many_starters_get_one_daemon',
+  'unsafe-directories': 'unsafe_directories_are_refused',
+}
+  test('daemon-' + name, with_fabric, args: [files('life.sh'), function], kwargs: daemon_test)
+endforeach
+
+ownership = executable(
+  'ownership',
+  'ownership.c',
+  dependencies: [cmocka_dep, control_dep],
+  link_args: '-Wl,--wrap=geteuid,--wrap=getsockopt',
+)
+test('daemon-ownership', with_fabric, args: ownership, kwargs: fabric_test)

@@ -1,0 +1,113 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# The daemon's life, and hfi1u-run's part in it. The arguments name a function below.
+# shellcheck source=tests/support/programs.sh
+source "$SUPPORT/programs.sh"
+
+daemon_pid() {
+	hfi1u-ctl status | awk '/^daemon:/ { print $3 }'
+}
+
+start_daemon() {
+	hfi1ud "$@" 2>"$HFI1U_DIR/daemon.log" &
+	daemon=$!
+	await "$daemon" hfi1u-ctl status >/dev/null 2>&1
+}
+
+descriptors() {
+	find "/proc/$daemon/fd" -mindepth 1 | wc -l
+}
+
+is_at_rest() {
+	(($(hfi1u-ctl status | grep -c 'ACTIVE.* clients 0, free lanes 127') == 2)) &&
+		(($(descriptors) <= $1))
+}
+
+# Under the sanitizers, the daemon's exit status also says whether it leaked.
+bad_requests_do_no_harm() {
+	local before
+
+	start_daemon
+	hfi1u-run --node 0 true
+	hfi1u-run --node 1 true
+	before=$(descriptors)
+	"$BUILD_ROOT/tests/daemon/control-fuzz"
+	hfi1u-ctl fault none
+	await "$daemon" is_at_rest "$before"
+	hfi1u-ctl stop
+	wait "$daemon"
+}
+
+unsafe_directories_are_refused() {
+	mkdir -m 777 "$SCRATCH/open"
+	touch "$SCRATCH/file"
+	HFI1U_DIR=$SCRATCH/open expect_refusal 'every user can write' hfi1u-run true
+	HFI1U_DIR=$SCRATCH/open/inside expect_refusal 'other users can replace' hfi1u-run true
+	HFI1U_DIR=$SCRATCH/open/inside expect_refusal 'other users can replace' hfi1ud
+	HFI1U_DIR=$SCRATCH/file expect_refusal 'not a directory' hfi1u-run true
+	ln -s open/inside "$SCRATCH/link"
+	HFI1U_DIR=$SCRATCH/link expect_refusal 'other users can replace' hfi1u-run true
+	expect_equal "$(find "$SCRATCH/open" ! -type d)" ''
+
+	chmod +t "$SCRATCH/open"
+	HFI1U_DIR=$SCRATCH/open/inside hfi1u-run hfi1u-ctl stop
+}
+
+many_starters_get_one_daemon() {
+	local starters=() starter
+
+	for starter in {1..16}; do
+		hfi1u-run hfi1u-ctl status >"$SCRATCH/$starter" &
+		starters+=("$!")
+	done
+	for starter in "${starters[@]}"; do wait "$starter"; done
+	expect_equal "$(cat "$SCRATCH"/* | grep ^daemon: | sort -u)" "daemon: pid $(daemon_pid)"
+	expect_refusal 'already running' hfi1ud
+}
+
+an_idle_daemon_exits() {
+	hfi1ud --idle-exit 50
+	[[ ! -e $HFI1U_DIR/control ]] || fail "the socket is still there"
+	expect_refusal 'no daemon is running' hfi1u-ctl fault drop=1%
+}
+
+a_killed_daemon_is_replaced() {
+	start_daemon
+	kill -KILL "$daemon"
+	wait "$daemon" || true
+	hfi1u-run true
+	(($(daemon_pid) != daemon)) || fail "there is no new daemon"
+}
+
+old_records_are_removed() {
+	touch -d '8 days ago' "$HFI1U_DIR/1-a.trace"
+	touch -d '6 days ago' "$HFI1U_DIR/1-b.trace"
+	hfi1u-run true
+	expect_equal "$(cd "$HFI1U_DIR" && echo 1-?.trace)" 1-b.trace
+}
+
+run_becomes_its_command() {
+	local status=0
+
+	hfi1u-run sh -c "echo \$\$ >$SCRATCH/pid; exit 42" &
+	wait "$!" || status=$?
+	expect_equal "$status $(<"$SCRATCH/pid")" "42 $!"
+	hfi1u-run "$SCRATCH/missing" || status=$?
+	expect_equal "$status" 127
+}
+
+the_seed_is_reported_and_passed_on() {
+	local output
+
+	output=$(hfi1u-run --fault drop=1% --fault ' dup=2%' printenv HFI1U_FAULT 2>&1 | xargs)
+	[[ $output =~ ^hfi1u-run:\ faults:\ (drop=1%,dup=2%,seed=[0-9]+)\ (.*) ]] || fail "$output"
+	expect_equal "${BASH_REMATCH[2]}" "${BASH_REMATCH[1]}"
+	expect_equal "$(hfi1u-ctl fault)" none
+	output=$(hfi1u-ctl fault reorder=1%)
+	[[ $output == reorder=1%,seed=* ]] || fail "$output"
+	expect_refusal "'dorp'" hfi1u-ctl fault dorp=1%
+	expect_refusal "'dorp'" hfi1u-run --fault dorp=1% true
+	expect_equal "$(hfi1u-ctl fault)" "$output"
+}
+
+"$@"
