@@ -1,5 +1,5 @@
 chip_include = include_directories('include')
-chip_needs = [bus_dep, wire_dep]
+chip_needs = [bus_dep, trace_dep, wire_dep]
 chip_dep = declare_dependency(
   include_directories: chip_include,
   dependencies: chip_needs,

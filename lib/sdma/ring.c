@@ -142,9 +142,19 @@ bool sdma_ring_queue(struct sdma_ring *ring, const struct frame *frame, uint32_t
 	return true;
 }
 
+static COLD void trace_batch(struct sdma_ring *ring)
+{
+	for (uint64_t position = ring->submitted; position != ring->queued; position++)
+		trace(hfi1_sdma_descriptor, ring->engine, position % SDMA_RING_DESCRIPTORS,
+		      le64toh(descriptor_at(ring, position)->word[0]),
+		      le64toh(descriptor_at(ring, position)->word[1]));
+}
+
 void sdma_ring_submit(struct sdma_ring *ring)
 {
 	descriptor_at(ring, ring->queued - 1)->word[1] |= htole64(SDMA_DESC1_HEAD_TO_HOST);
+	if (trace_enabled(hfi1_sdma_descriptor))
+		trace_batch(ring);
 	ring->submitted = ring->queued;
 	ring->stats->doorbells++;
 	bus_write(ring->channel, SEND_DMA_TAIL(ring->engine), ring->queued % SDMA_RING_DESCRIPTORS);

@@ -6,7 +6,8 @@
 
 static inline bool tid_pool_has(const struct tid_pool *pool, uint32_t entries)
 {
-	return pool->free_entry_count >= entries;
+	return pool->free_entry_count >= entries &&
+	       (!pool->scarce || list_is_empty(&pool->holders));
 }
 
 uint32_t tid_pool_take_flow(struct tid_pool *pool);

@@ -3,6 +3,7 @@
 
 #include "events.h"
 #include "hfi1u/clock.h"
+#include "injection.h"
 #include "lane.h"
 #include "qp.h"
 
@@ -27,7 +28,7 @@ int device_create(struct attachment *attachment, const struct lane_grant *first_
 		return fail(failure, ENOMEM, "no memory for the device; free some");
 	}
 	*device = (struct device){
-		.lobby = { .device = device },
+		.lobby = { .device = device, .board = &faultless_board },
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.attachment = attachment,
 		.clock = clock_now,
@@ -50,6 +51,7 @@ int device_create(struct attachment *attachment, const struct lane_grant *first_
 static void empty_group(struct group *group)
 {
 	group->lanes = NULL;
+	group->board = &faultless_board;
 	group->unwatched = true;
 }
 

@@ -12,6 +12,7 @@
 #include "hfi1u/list.h"
 #include "spinlock.h"
 
+struct board;
 struct device;
 struct lane;
 
@@ -39,6 +40,7 @@ struct group {
 	uint32_t idle_polls;
 	uint32_t armed_cqs;
 	struct device *device;
+	const struct board *board; /* for its faults; never NULL */
 
 	struct group_watch watch CACHE_ALIGNED;
 };

@@ -14,6 +14,13 @@
 /* Polls after which a drain is left to egress_drain(), which knows about halted engines. */
 #define DRAIN_POLLS 4096
 
+static void follow_tid_shortage(struct lane *lane)
+{
+	const struct board *board = lane->device->attachment->board;
+
+	lane->tids.scarce = board->fault_epoch && board->faults.tid_shortage;
+}
+
 int lane_create(struct device *device, const struct lane_grant *grant, struct lane **created,
 		struct failure *failure)
 {
@@ -23,7 +30,10 @@ int lane_create(struct device *device, const struct lane_grant *grant, struct la
 	if (!lane)
 		return fail(failure, ENOMEM, "no memory for a lane; free some");
 	*lane = (struct lane){
-		.own_group = { .lanes = lane, .device = device, .unwatched = true },
+		.own_group = { .lanes = lane,
+			       .device = device,
+			       .board = attachment->board,
+			       .unwatched = true },
 		.stats = stats_lane(attachment->node, grant->lane),
 		.qps = calloc(LANE_MAX_QPS, sizeof(struct qp *)),
 		.device = device,
@@ -51,6 +61,7 @@ int lane_create(struct device *device, const struct lane_grant *grant, struct la
 	}
 	tid_pool_init(&lane->tids, lane->channel, lane->number, LANE_EXPECTED_ENTRIES,
 		      grant->first_qp_index);
+	follow_tid_shortage(lane);
 	member_join(&lane->member, device, &lane->own_group);
 	*created = lane;
 	return 0;
@@ -190,6 +201,7 @@ uint64_t lane_tick(struct lane *lane, uint64_t now)
 	uint64_t due = run_timers(lane, now);
 
 	watch_egress(lane, now);
+	follow_tid_shortage(lane);
 	lane->stats->register_reads = lane->channel->reads;
 	if (egress_needs_check(&lane->egress) || !list_is_empty(&lane->waiting))
 		due = MIN(due, now + TICK);

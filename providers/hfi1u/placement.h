@@ -3,6 +3,7 @@
 #pragma once
 
 #include "complete.h"
+#include "injection.h"
 
 enum placement {
 	PLACED,
@@ -43,7 +44,8 @@ static ALWAYS_INLINE bool placement_take_receive(struct qp *qp)
 
 	if (unlikely(qp->responder.receive))
 		return true;
-	if (unlikely(ring->head == ring->tail))
+	if (unlikely(ring->head == ring->tail) ||
+	    (unlikely(ring->usable_at) && injection_withholds_receive(qp)))
 		return false;
 	qp->responder.receive = receive_ring_at(ring, ring->head++);
 	if (qp->srq && unlikely(receive_ring_depth(ring) < qp->srq->limit))

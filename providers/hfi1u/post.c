@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "post.h"
 
+#include "injection.h"
 #include "rc.h"
 #include "requester.h"
 
@@ -70,6 +71,8 @@ void post_commit(struct qp *qp, struct group *group, uint32_t tail)
 {
 	if (trace_enabled(post_send))
 		trace_posts(qp, tail);
+	if (injection_is_active(group))
+		injection_count_requests(qp, group, tail);
 	qp->sends.tail = tail;
 	qp->stats->send_queue_depth = tail - qp->sends.head;
 	if (unlikely(qp->state > IBV_QPS_SQD))
@@ -217,7 +220,8 @@ int post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_r
 		*refused = request;
 		error = refuse_receive(qp);
 	} else {
-		error = receive_ring_post(&qp->own_receives, qp_number(qp), request, refused);
+		error = receive_ring_post(&qp->own_receives, group, qp_number(qp), request,
+					  refused);
 		qp->stats->receive_queue_depth = receive_ring_depth(&qp->own_receives);
 		if (unlikely(qp->state == IBV_QPS_ERR))
 			qp_flush(qp);

@@ -87,7 +87,7 @@ static int check_capacity(const struct ibv_qp_cap *capacity)
 static void free_qp(struct qp *qp)
 {
 	free(qp->sends.wqes);
-	free(qp->own_receives.wqes);
+	receive_ring_close(&qp->own_receives);
 	free(qp->responder.held);
 	free(qp->responder.replies);
 	free(qp);

@@ -90,6 +90,14 @@ struct builder {
 	uint32_t fault; /* enum post_fault */
 };
 
+/* The QP's count towards an injected failure. */
+struct doom {
+	uint32_t epoch;
+	uint32_t posted;
+	uint32_t request;
+	uint32_t status;
+};
+
 struct qp {
 	struct verbs_qp verbs;
 
@@ -124,6 +132,7 @@ struct qp {
 
 	struct ibv_qp_attr attributes; /* as they were given */
 	struct builder builder;
+	struct doom doom;
 	struct qp_failure tid_denial; /* why lib/tid was last refused access to memory */
 	/* These two are under the device's mutex. */
 	uint32_t multicast_groups;

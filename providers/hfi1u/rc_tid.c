@@ -81,8 +81,7 @@ static bool send_control(struct tid_qp *tid, const struct tid_header *header, co
 		qp->stats->acks_sent++;
 	else
 		transmit_count(qp, path, length);
-	if (trace_enabled(ack_output_ibhdr) || trace_enabled(pio_output_ibhdr) ||
-	    trace_enabled(sdma_output_ibhdr))
+	if (trace_any_enabled(pio_output_ibhdr, ack_output_ibhdr))
 		trace_control(qp, path, header, list, length);
 	return true;
 }

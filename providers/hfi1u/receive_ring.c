@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "receive_ring.h"
 
+#include "injection.h"
 #include "refusal.h"
 #include "trace/trace.h"
 
@@ -20,6 +21,12 @@ bool receive_ring_open(struct receive_ring *ring, uint32_t max_requests, uint32_
 	return ring->wqes;
 }
 
+void receive_ring_close(struct receive_ring *ring)
+{
+	free(ring->wqes);
+	free(ring->usable_at);
+}
+
 static COLD int explain(const struct receive_ring *ring, uint32_t qpn,
 			const struct ibv_recv_wr *request)
 {
@@ -34,8 +41,8 @@ static COLD int explain(const struct receive_ring *ring, uint32_t qpn,
 		      ring->max_requests);
 }
 
-int receive_ring_post(struct receive_ring *ring, uint32_t qpn, struct ibv_recv_wr *request,
-		      struct ibv_recv_wr **refused)
+int receive_ring_post(struct receive_ring *ring, const struct group *group, uint32_t qpn,
+		      struct ibv_recv_wr *request, struct ibv_recv_wr **refused)
 {
 	for (; request; request = request->next) {
 		uint32_t count = request->num_sge;
@@ -57,6 +64,8 @@ int receive_ring_post(struct receive_ring *ring, uint32_t qpn, struct ibv_recv_w
 		wqe->length = MIN(length, UINT32_MAX);
 		wqe->sge_count = count;
 		trace(post_recv, qpn, wqe->wr_id, wqe->length);
+		if (injection_is_active(group))
+			injection_delay_receive(ring, group, qpn);
 	}
 	return 0;
 }

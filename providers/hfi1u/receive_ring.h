@@ -6,6 +6,8 @@
 
 #include <infiniband/verbs.h>
 
+struct group;
+
 struct receive_wqe {
 	uint64_t wr_id;
 	uint32_t length;
@@ -21,6 +23,7 @@ struct receive_ring {
 	uint32_t stride;
 	uint32_t max_requests;
 	uint32_t max_sges;
+	uint64_t *usable_at; /* for each slot, once a fault has made any receive late */
 };
 
 static inline size_t receive_wqe_size(uint32_t sges)
@@ -38,8 +41,9 @@ static inline uint32_t receive_ring_depth(const struct receive_ring *ring)
 	return ring->tail - ring->head;
 }
 
-/* Returns false if there is no memory. Free @wqes to close it. */
+/* Returns false if there is no memory. */
 bool receive_ring_open(struct receive_ring *ring, uint32_t max_requests, uint32_t max_sges);
+void receive_ring_close(struct receive_ring *ring);
 /* As ibv_post_recv(). @qpn is 0 for an SRQ. */
-int receive_ring_post(struct receive_ring *ring, uint32_t qpn, struct ibv_recv_wr *request,
-		      struct ibv_recv_wr **refused);
+int receive_ring_post(struct receive_ring *ring, const struct group *group, uint32_t qpn,
+		      struct ibv_recv_wr *request, struct ibv_recv_wr **refused);

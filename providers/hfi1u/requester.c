@@ -85,6 +85,11 @@ static NOINLINE enum step start_with_care(struct qp *qp, struct send_wqe *wqe)
 	struct requester *requester = &qp->requester;
 	struct qp_failure failure;
 
+	if (wqe->traits & IS_DOOMED)
+		return fail_when_oldest(qp, qp->sends.started,
+					&(struct qp_failure){ .cause = CAUSE_INJECTED,
+							      .status = qp->doom.status,
+							      .values = { qp->doom.request } });
 	if (wqe->traits & IS_LOCAL)
 		return run_local(qp, wqe);
 	if (wqe->flags & IBV_SEND_FENCE && (requester->reads || qp->tid.run == TID_RUN_READS))
@@ -107,8 +112,8 @@ static NOINLINE enum step start_with_care(struct qp *qp, struct send_wqe *wqe)
 
 static ALWAYS_INLINE bool is_simple(const struct qp *qp, const struct send_wqe *wqe)
 {
-	return !(wqe->traits & (IS_LOCAL | AWAITS_REPLY)) && !(wqe->flags & IBV_SEND_FENCE) &&
-	       wqe->length <= qp_mtu(qp) && !qp->tid.run;
+	return !(wqe->traits & (IS_DOOMED | IS_LOCAL | AWAITS_REPLY)) &&
+	       !(wqe->flags & IBV_SEND_FENCE) && wqe->length <= qp_mtu(qp) && !qp->tid.run;
 }
 
 bool requester_send_atomic(struct qp *qp, uint8_t opcode, uint32_t psn, struct atomic_eth request)

@@ -16,7 +16,8 @@
 
 /* What a request is. The traits of wire/opcode.h say most of it. */
 enum {
-	IS_LOCAL = 1 << 15, /* binds or invalidates a window, and sends nothing */
+	IS_DOOMED = IS_RESPONSE, /* by an injected fault; no request has that trait otherwise */
+	IS_LOCAL = 1 << 15,      /* binds or invalidates a window, and sends nothing */
 	AWAITS_REPLY = IS_READ | IS_ATOMIC,
 };
 

@@ -50,7 +50,7 @@ struct ibv_srq *srq_create(struct ibv_context *context, struct ibv_srq_init_attr
 	else
 		error = ENOMEM;
 	if (error) {
-		free(srq->ring.wqes);
+		receive_ring_close(&srq->ring);
 		free(srq);
 		return null_with_errno(error);
 	}
@@ -117,7 +117,7 @@ int srq_modify(struct ibv_srq *verbs, struct ibv_srq_attr *attributes, int mask)
 	int error = modify_locked(srq, attributes, mask, &fresh);
 
 	group_unlock(group);
-	free(fresh.wqes);
+	receive_ring_close(&fresh);
 	return error;
 }
 
@@ -136,7 +136,7 @@ int srq_post(struct ibv_srq *verbs, struct ibv_recv_wr *request, struct ibv_recv
 {
 	struct srq *srq = to_srq(verbs);
 	struct group *group = member_lock(&srq->member);
-	int error = receive_ring_post(&srq->ring, 0, request, refused);
+	int error = receive_ring_post(&srq->ring, group, 0, request, refused);
 
 	group_unlock(group);
 	return error;
@@ -160,7 +160,7 @@ int srq_destroy(struct ibv_srq *verbs)
 
 	events_retire_srq(&srq->verbs);
 	to_pd(verbs->pd)->users--;
-	free(srq->ring.wqes);
+	receive_ring_close(&srq->ring);
 	free(srq);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "qp.h"
+#include "sdma_events.h"
 
 /* Returns the BTH, which extensions follow. @sequence is a PSN, perhaps with BTH_ACK_REQUEST. */
 static ALWAYS_INLINE struct bth *transmit_begin(struct qp *qp, const struct route *route,
@@ -38,6 +39,8 @@ static ALWAYS_INLINE enum egress_path transmit_frame(struct qp *qp, struct egres
 	if (unlikely(path == EGRESS_BLOCKED)) {
 		lane->stats->pio_stalls += !lane->egress.has_engine;
 		lane->blocked = true;
+	} else if (path == EGRESS_SDMA && sdma_events_enabled()) {
+		sdma_events_emit(qp, payload.count, payload.length);
 	}
 	return path;
 }

@@ -10,6 +10,7 @@
 #include "chip/frame.h"
 #include "chip/layout.h"
 #include "hfi1u/copy.h"
+#include "trace/trace.h"
 
 /* The adapter reports freed blocks unasked only once it has this many. */
 #define PIO_CREDIT_THRESHOLD 32
@@ -48,7 +49,11 @@ static inline bool pio_is_halted(const struct pio *pio)
 
 static inline void pio_collect_credits(struct pio *pio)
 {
-	pio->freed += (le64toh(bus_load_dma(pio->credit_word)) - pio->freed) & CR_COUNTER;
+	uint32_t credits = (le64toh(bus_load_dma(pio->credit_word)) - pio->freed) & CR_COUNTER;
+
+	if (trace_enabled(hfi1_piofree) && credits)
+		trace_emit_hfi1_piofree(pio->context, credits);
+	pio->freed += credits;
 }
 
 static inline bool pio_has_room(struct pio *pio, uint32_t blocks)
@@ -68,8 +73,10 @@ static ALWAYS_INLINE bool pio_send(struct pio *pio, struct frame *frame, uint32_
 	uint32_t blocks =
 		div_round_up(field_get(PBC_LENGTH_DWS, le64toh(frame->pbc)) * 4, PIO_BLOCK_SIZE);
 
-	if (unlikely(!pio_has_room(pio, blocks)))
+	if (unlikely(!pio_has_room(pio, blocks))) {
+		trace(pio_full, pio->context, blocks);
 		return false;
+	}
 
 	uint8_t *end = frame->bytes + header_bytes;
 	for (uint32_t i = 0; i < fragments; i++) {

@@ -11,6 +11,7 @@
 #include "chip/frame.h"
 #include "hfi1u/regs/sdma.h"
 #include "stats/stats.h"
+#include "trace/trace.h"
 
 #define SDMA_RING_DESCRIPTORS 512
 #define SDMA_HEADER_SLOT_BYTES 128
@@ -64,8 +65,11 @@ void sdma_ring_submit(struct sdma_ring *ring);
 static inline void sdma_ring_collect(struct sdma_ring *ring)
 {
 	uint64_t head = le64toh(bus_load_dma(&ring->memory->head));
+	uint32_t known = ring->completed % SDMA_RING_DESCRIPTORS;
 
-	ring->completed += (head - ring->completed) % SDMA_RING_DESCRIPTORS;
+	if (trace_enabled(hfi1_sdma_progress) && head != known)
+		trace_emit_hfi1_sdma_progress(ring->engine, head, known);
+	ring->completed += (head - known) % SDMA_RING_DESCRIPTORS;
 }
 
 /* For a ring that seems stuck: asks the engine itself whether it has halted. */

@@ -23,6 +23,7 @@ struct tid_pool {
 	struct list holders; /* receivers that have a flow */
 	struct list waiters; /* receivers that want one, in order of asking */
 	uint32_t generation; /* the first of the next receiver */
+	bool scarce;         /* an injected fault: one segment at a time can be granted */
 	bool was_used;       /* since the last tid_pool_revoke() that left no holder */
 };
 

@@ -24,8 +24,14 @@ int trace_open(const char *directory, struct failure *failure);
 
 #ifdef HFI1U_WITHOUT_TRACE
 #define trace_enabled(event) false
+#define trace_any_enabled(first, last) false
 #else
 #define trace_enabled(event) unlikely(trace_switches[TRACE_ID_##event])
+/* One load and one branch for up to eight events that are declared in a row. */
+#define trace_any_enabled(first, last)                                                   \
+	unlikely(*(const volatile trace_switch_row *)&trace_switches[TRACE_ID_##first] & \
+		 BITS(8 * (TRACE_ID_##last - TRACE_ID_##first) + 7, 0))
+typedef uint64_t trace_switch_row __attribute__((aligned(1), may_alias));
 #endif
 
 /* A byte for each event. This page of the trace file is how other processes turn events on. */

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "injection.h"
+
+#include "device.h"
+
+#include <stdlib.h>
+
+const struct board faultless_board;
+
+static bool selects(const struct driver_faults *faults, uint32_t qpn)
+{
+	return !faults->qpn || faults->qpn == qpn;
+}
+
+void injection_count_requests(struct qp *qp, const struct group *group, uint32_t tail)
+{
+	uint32_t epoch = group->board->fault_epoch;
+	struct driver_faults faults = group->board->faults;
+	struct doom *doom = &qp->doom;
+
+	if (!faults.failing_request || !selects(&faults, qp_number(qp)))
+		return;
+	if (doom->epoch != epoch)
+		*doom = (struct doom){ epoch, 0, faults.failing_request, faults.status };
+	for (uint32_t index = qp->sends.tail; index != tail && doom->posted < doom->request;
+	     index++)
+		if (++doom->posted == doom->request)
+			send_ring_at(&qp->sends, index)->traits |= IS_DOOMED;
+}
+
+void injection_delay_receive(struct receive_ring *ring, const struct group *group, uint32_t qpn)
+{
+	struct driver_faults faults = group->board->faults;
+
+	if (!faults.receive_delay || !selects(&faults, qpn))
+		return;
+	ring->usable_at = ring->usable_at ?: calloc(ring->mask + 1, sizeof(*ring->usable_at));
+	if (ring->usable_at)
+		ring->usable_at[(ring->tail - 1) & ring->mask] =
+			group->device->clock() + faults.receive_delay;
+}
+
+/* A flush takes them all, late or not. */
+bool injection_withholds_receive(const struct qp *qp)
+{
+	const struct receive_ring *ring = qp->receives;
+
+	return qp->state != IBV_QPS_ERR &&
+	       qp->lane->device->clock() < ring->usable_at[ring->head & ring->mask];
+}
