@@ -43,6 +43,7 @@ private_libdir = get_option('libdir') / 'hfi1u'
 
 # Lowest layer first. A library sees only the headers of those it names as dependencies, so an
 # upward include does not compile.
+subdir('kernel')
 subdir('lib/base')
 subdir('lib/wire')
 subdir('lib/trace')
@@ -61,6 +62,7 @@ subdir('lib/cm')
 subdir('lib/preload')
 subdir('providers/hfi1u')
 subdir('tools')
+subdir('system')
 
 # All that a user runs, without the tests.
 product = [preload] + provider_names

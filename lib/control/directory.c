@@ -22,6 +22,8 @@ static const char *default_path(char *buffer, size_t size)
 	const char *runtime = variable("XDG_RUNTIME_DIR");
 	struct stat status;
 
+	if (!access(FABRIC_SYSTEM_DIRECTORY, F_OK))
+		return FABRIC_SYSTEM_DIRECTORY;
 	/* su and sudo can pass on another user's runtime directory. */
 	if (runtime && !stat(runtime, &status) && status.st_uid == geteuid())
 		snprintf(buffer, size, "%s/hfi1u", runtime);

@@ -4,10 +4,12 @@
 
 #include "hfi1u/clock.h"
 #include "hfi1u/regs/core.h"
+#include "hfi1u_stub.h"
 #include "mmio.h"
 #include "ticket.h"
 #include "window.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -135,13 +137,22 @@ static int keep(int fd, int *copy, struct failure *failure)
 	return 0;
 }
 
+/* The stub maps the PIO half write-combined, and a mapping has one memory type. */
+static bool map_half(struct vfio_bus *vfio, const struct bus_ticket *ticket, size_t offset)
+{
+	static_assert(2 * HFI1U_STUB_PIO_OFFSET == BAR0_SIZE, "the halves are equal");
+	return mmap((char *)vfio->bar0 + offset, BAR0_SIZE / 2, PROT_READ | PROT_WRITE,
+		    MAP_SHARED | MAP_FIXED, ticket->fds[TICKET_FD_DEVICE],
+		    (off_t)(ticket->details[TICKET_BAR0_OFFSET] + offset)) != MAP_FAILED;
+}
+
 /* A child must not inherit the mapping: the daemon cannot see that it could still reach a lane. */
 static int map_bar0(struct vfio_bus *vfio, const struct bus_ticket *ticket, struct failure *failure)
 {
-	vfio->bar0 =
-		mmap(NULL, BAR0_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
-		     ticket->fds[TICKET_FD_DEVICE], (off_t)ticket->details[TICKET_BAR0_OFFSET]);
-	if (vfio->bar0 == MAP_FAILED || madvise(vfio->bar0, BAR0_SIZE, MADV_DONTFORK))
+	vfio->bar0 = mmap(NULL, BAR0_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (vfio->bar0 == MAP_FAILED || !map_half(vfio, ticket, 0) ||
+	    !map_half(vfio, ticket, HFI1U_STUB_PIO_OFFSET) ||
+	    madvise(vfio->bar0, BAR0_SIZE, MADV_DONTFORK))
 		return fail(failure, errno, "cannot map the adapter's BAR0: %m; see `dmesg`");
 	return 0;
 }

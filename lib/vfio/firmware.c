@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "firmware.h"
+#include "vfio/firmware.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #include "group.h"
 
 #include "hfi1u/clock.h"
-#include "vfio/pci.h"
+#include "vfio/vfio.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,17 +15,6 @@
 /* Time for the clients of a dead daemon to notice, and let go of the group. */
 #define BUSY_TIMEOUT (3 * SECOND)
 #define BUSY_RETRY_MICROSECONDS 50000
-
-static int find_group(const char *address, char group[NAME_MAX], struct failure *failure)
-{
-	if (pci_read_link(address, "iommu_group", group))
-		return 0;
-	return fail(
-		failure, ENODEV,
-		"%s is not behind an IOMMU; enable VT-d or AMD-Vi in the system's firmware, and "
-		"boot with intel_iommu=on",
-		address);
-}
 
 /* vfio-pci and its variant drivers all have "vfio" in their names. */
 static bool is_vfio_driver(const char *driver)
@@ -155,7 +144,7 @@ int vfio_files_open(const char *address, struct vfio_files *files, struct failur
 
 	*files = (struct vfio_files){ -1, -1, -1 };
 	return pci_check_adapter(address, failure)
-		?: find_group(address, group, failure)
+		?: pci_find_iommu_group(address, group, failure)
 		?: check_driver(address, failure)
 		?: open_container(&files->container, failure)
 		?: open_group(group, &files->group, failure)
@@ -171,4 +160,16 @@ void vfio_files_close(struct vfio_files *files)
 	for (size_t i = 0; i < ARRAY_SIZE(in_order); i++)
 		if (in_order[i] >= 0)
 			close(in_order[i]);
+}
+
+int vfio_check_idle(const char *address, struct failure *failure)
+{
+	char name[NAME_MAX];
+	int group;
+	int error =
+		pci_find_iommu_group(address, name, failure) ?: open_group(name, &group, failure);
+
+	if (!error)
+		close(group);
+	return error;
 }

@@ -1,5 +1,5 @@
 vfio_include = include_directories('include')
-vfio_needs = [bus_dep, threads_dep]
+vfio_needs = [bus_dep, stub_dep, threads_dep]
 vfio_dep = declare_dependency(
   include_directories: vfio_include,
   dependencies: vfio_needs,

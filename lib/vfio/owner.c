@@ -2,11 +2,12 @@
 /* The daemon's side: the device's configuration, and each client's share of vectors and IOVAs. */
 #include "vfio/vfio.h"
 
-#include "firmware.h"
 #include "group.h"
 #include "hfi1u/regs/core.h"
+#include "hfi1u_stub.h"
 #include "iommu.h"
 #include "ticket.h"
+#include "vfio/firmware.h"
 
 #include <endian.h>
 #include <linux/pci_regs.h>
@@ -166,6 +167,17 @@ static int enable_vectors(struct vfio_owner *vfio, struct failure *failure)
 			    "cannot get %d MSI-X vectors: %m; see `dmesg`, and do not boot with "
 			    "pci=nomsi",
 			    BUS_MAX_CLIENTS);
+	return 0;
+}
+
+int vfio_owner_tell_stub(struct bus_owner *owner, const struct hfi1u_stub_port *port,
+			 struct failure *failure)
+{
+	if (ioctl(to_vfio(owner)->files.device, HFI1U_STUB_SET_PORT, port) && errno != ENOTTY)
+		return fail(
+			failure, errno,
+			"the stub cannot show the port as hfi1u_0: %m; if another adapter has that "
+			"name, run this one's programs under hfi1u-run");
 	return 0;
 }
 

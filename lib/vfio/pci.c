@@ -13,6 +13,9 @@
 #define DEVICE_DISCRETE 0x24f0
 #define DEVICE_INTEGRATED 0x24f1
 
+#define FULL_SPEED 8 /* GT/s */
+#define FULL_WIDTH 16
+
 /* Reads hexadecimal digits that end at @terminator, and moves past that. */
 static bool take_field(const char **text, char terminator, unsigned long most, unsigned int *value)
 {
@@ -86,5 +89,36 @@ int pci_check_adapter(const char *address, struct failure *failure)
 			"%s is %04lx:%04lx, not an Omni-Path 100 adapter; `lspci -D -d 8086:24f0` "
 			"lists the adapters",
 			address, vendor, device);
+	return 0;
+}
+
+int pci_find_iommu_group(const char *address, char group[NAME_MAX], struct failure *failure)
+{
+	if (pci_read_link(address, "iommu_group", group))
+		return 0;
+	return fail(
+		failure, ENODEV,
+		"%s is not behind an IOMMU; enable VT-d or AMD-Vi in the system's firmware, and "
+		"boot with intel_iommu=on",
+		address);
+}
+
+int pci_check_link(const char *address, struct failure *failure)
+{
+	long speed = pci_read_number(address, "current_link_speed");
+	long lanes = pci_read_number(address, "current_link_width");
+
+	/* A virtual machine may not be told. */
+	if (speed > 0 && speed < FULL_SPEED)
+		return fail(failure, ERANGE,
+			    "the adapter's PCIe link is below 8 GT/s, too slow for 100 Gb/s; let "
+			    "hfi1.ko "
+			    "train it once (`hfi1u-ctl unbind`, then `bind`), or use a Gen3 slot");
+	if (lanes > 0 && lanes < FULL_WIDTH)
+		return fail(failure, ERANGE,
+			    "the adapter has %ld of 16 PCIe lanes, too few for 100 Gb/s; an x16 "
+			    "adapter "
+			    "needs an x16 slot",
+			    lanes);
 	return 0;
 }

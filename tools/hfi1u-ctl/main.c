@@ -5,27 +5,30 @@
 
 #include <string.h>
 
-static const char help[] = "Usage: hfi1u-ctl COMMAND [ARGUMENT]...\n"
-			   "Operate the adapters of the fabric in HFI1U_DIR, and their daemon.\n"
-			   "\n"
-			   "  status         show the daemon and each port, and what is wrong\n"
-			   "  fault [SPEC]   set the injected faults, or show them\n"
-			   "  stop           end the daemon\n"
-			   "\n"
-			   "  -h, --help     show this help; after a COMMAND, that command's\n"
-			   "  -V, --version  show the version\n"
-			   "\n"
-			   "Examples:\n"
-			   "  hfi1u-ctl status\n"
-			   "  HFI1U_DIR=/tmp/my-fabric hfi1u-ctl stop\n";
+static const char help[] =
+	"Usage: hfi1u-ctl COMMAND [ARGUMENT]...\n"
+	"Operate the adapters of the fabric in HFI1U_DIR, and their daemon.\n"
+	"\n"
+	"  status         show the daemon and each port, and what is wrong\n"
+	"  bind           take a real adapter from hfi1.ko, and start the daemon on it\n"
+	"  unbind         give it back\n"
+	"  fault [SPEC]   set the injected faults, or show them\n"
+	"  stop           end the daemon\n"
+	"\n"
+	"  -h, --help     show this help; after a COMMAND, that command's\n"
+	"  -V, --version  show the version\n"
+	"\n"
+	"Examples:\n"
+	"  hfi1u-ctl status\n"
+	"  sudo hfi1u-ctl bind\n"
+	"  HFI1U_DIR=/tmp/my-fabric hfi1u-ctl stop\n";
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } subcommands[] = {
-	{ "fault", fault_main },
-	{ "status", status_main },
-	{ "stop", stop_main },
+	{ "bind", bind_main }, { "fault", fault_main },   { "status", status_main },
+	{ "stop", stop_main }, { "unbind", unbind_main },
 };
 
 int main(int argc, char **argv)

@@ -1,9 +1,14 @@
 hfi1u_ctl = executable(
   'hfi1u-ctl',
+  'adapter.c',
+  'bind.c',
+  'checkup.c',
   'fault.c',
   'main.c',
+  'occupants.c',
   'status.c',
   'stop.c',
-  dependencies: [attach_dep, common_dep, fault_dep],
+  'system.c',
+  dependencies: [attach_dep, common_dep, fault_dep, vfio_dep],
   install: true,
 )

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* hfi1u-ctl status */
+#include "adapter.h"
 #include "attach/port_names.h"
 #include "attach/protocol.h"
+#include "checkup.h"
 #include "common/command.h"
 #include "control/client.h"
 #include "subcommands.h"
@@ -15,7 +17,8 @@
 static const char help[] =
 	"Usage: hfi1u-ctl status\n"
 	"Show the daemon of the fabric in HFI1U_DIR and each of its ports, with the\n"
-	"remedy for whatever is wrong.\n"
+	"remedy for whatever is wrong. For a real adapter, also check its IOMMU, driver,\n"
+	"firmware, PCIe link and NUMA node, and the limit on locked memory.\n"
 	"\n"
 	"The exit status is 0 if all is well, 3 if no daemon is running, and otherwise 1.\n"
 	"\n"
@@ -36,6 +39,31 @@ static bool print_node(const struct node_status *node)
 	return node->free_lanes;
 }
 
+static void print_hardware(const struct node_status *node)
+{
+	printf("firmware: %u.%u.%u\n", node->firmware_version >> 16,
+	       (uint8_t)(node->firmware_version >> 8), (uint8_t)node->firmware_version);
+	printf("link: %s", port_phys_state_name(node->phys_state));
+	if (node->link_lanes)
+		printf(", %u lanes, to 0x%016" PRIx64, node->link_lanes, node->neighbor_guid);
+	if (node->sm_lid)
+		printf(", fabric manager at LID %u", node->sm_lid);
+	putchar('\n');
+}
+
+/* With no daemon to name one, any of them may be the one that the user means. */
+static void print_idle_adapters(void)
+{
+	struct adapter_list list;
+
+	adapter_list(&list);
+	for (size_t i = 0; i < list.count; i++) {
+		printf("adapter: %s\n", list.addresses[i]);
+		checkup_print(list.addresses[i], false);
+	}
+	fflush(stdout);
+}
+
 static int print_status(const struct fabric_directory *directory,
 			const struct daemon_status *status)
 {
@@ -45,6 +73,10 @@ static int print_status(const struct fabric_directory *directory,
 	printf("daemon: pid %u\n", status->pid);
 	printf("adapter: %.*s\n", (int)sizeof(status->adapter),
 	       *status->adapter ? status->adapter : "model");
+	if (*status->adapter) {
+		well = checkup_print(status->adapter, true);
+		print_hardware(&status->nodes[0]);
+	}
 	for (uint32_t i = 0; i < MIN(status->node_count, FABRIC_MAX_NODES); i++)
 		well &= print_node(&status->nodes[i]);
 	if (*status->problem)
@@ -69,6 +101,7 @@ int status_main(int argc, char **argv)
 		?: control_message_get_payload(&message, &status, sizeof(status), &failure);
 	if (!error)
 		return print_status(&directory, &status);
+	print_idle_adapters();
 	command_fail(&failure);
 	return error == ENOENT || error == ECONNREFUSED ? EXIT_NOT_RUNNING : EXIT_FAILURE;
 }

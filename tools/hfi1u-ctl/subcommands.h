@@ -2,6 +2,8 @@
 /* hfi1u-ctl's subcommands. Each takes the arguments from its own name on, and gives the status. */
 #pragma once
 
+int bind_main(int argc, char **argv);
+int unbind_main(int argc, char **argv);
 int fault_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int stop_main(int argc, char **argv);

@@ -3,9 +3,11 @@
 
 #include "attach/protocol.h"
 #include "clients.h"
+#include "common/command.h"
 #include "faults.h"
 #include "model/fabric.h"
 #include "server.h"
+#include "stub.h"
 #include "sysfs.h"
 #include "tenure.h"
 #include "vfio/vfio.h"
@@ -40,7 +42,9 @@ static int add_node(uint32_t number, struct failure *failure)
 	const struct node_options options = { .number = number,
 					      .owner = owners[number],
 					      .lid = fabric.adapter ? fabric.lid : number + 1,
-					      .directory_fd = fabric.directory_fd };
+					      .directory_fd = fabric.directory_fd,
+					      .announce_port =
+						      fabric.adapter ? stub_announce_port : NULL };
 	int error = node_open(&options, &nodes[number], failure);
 
 	if (!error)
@@ -96,11 +100,16 @@ static int handle_resolve_gid(struct request *request, struct failure *failure)
 static struct node_status describe_node(const struct node *node)
 {
 	struct node_status status = { .guid = node->board->guid,
+				      .neighbor_guid = chip_port(node->chip)->link.neighbor_guid,
+				      .firmware_version = node->board->firmware_version,
 				      .number = node->number,
 				      .clients = node->lanes.clients,
 				      .free_lanes = lanes_free(node),
 				      .lid = node->board->port.lid,
-				      .state = node->board->port.state };
+				      .sm_lid = node->board->port.sm_lid,
+				      .state = node->board->port.state,
+				      .phys_state = node->board->port.phys_state,
+				      .link_lanes = node->board->port.link_lanes };
 
 	for (uint32_t engine = 0; engine < CHIP_ENGINES; engine++)
 		status.leased_engines += node->board->engine_leases[engine] != 0;
@@ -138,6 +147,8 @@ int fabric_open(const struct fabric_options *options, struct failure *failure)
 		tenure_unmark_adapter(fabric.directory_fd);
 		return model_owner_open(FABRIC_MAX_NODES, owners, failure);
 	}
+	if (pci_check_link(fabric.adapter, failure))
+		command_warn("%s", failure->text);
 	return vfio_owner_open(fabric.adapter, fabric.firmware_directory, &owners[0], failure)
 		?: add_node(0, failure)
 		?: tenure_mark_adapter(fabric.directory_fd, fabric.adapter, failure);

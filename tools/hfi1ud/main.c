@@ -8,6 +8,7 @@
 #include "options.h"
 #include "records.h"
 #include "server.h"
+#include "systemd.h"
 #include "tenure.h"
 
 #include <fcntl.h>
@@ -94,6 +95,8 @@ static int serve(const struct daemon_options *options, struct failure *failure)
 		return error;
 	server_handle(CONTROL_STOP, handle_stop);
 	idle_exit_after(options->idle_exit);
+	if (options->fabric.adapter)
+		systemd_report_ready();
 	loop_run();
 	return 0;
 }
@@ -139,5 +142,7 @@ int main(int argc, char **argv)
 		release_starter();
 		return EXIT_SUCCESS;
 	}
+	if (error && options.fabric.adapter)
+		systemd_report_failure(&failure);
 	return error ? command_fail(&failure) : EXIT_SUCCESS;
 }

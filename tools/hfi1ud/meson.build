@@ -21,7 +21,9 @@ hfi1ud = executable(
   'peer.c',
   'records.c',
   'server.c',
+  'stub.c',
   'sysfs.c',
+  'systemd.c',
   'tenure.c',
   dependencies: [
     attach_dep,

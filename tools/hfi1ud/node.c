@@ -18,6 +18,8 @@ static int publish_port(struct node *node, const struct port_settings *port,
 {
 	int error = sysfs_write(node->directory_fd, node->number, node->board, port, failure);
 
+	if (node->announce_port)
+		node->announce_port(node, port);
 	board_write_port(node->board, port);
 	trace(port_changed, node->number, port->state, port->phys_state, port->lid, port->restarts);
 	lanes_wake(node);
@@ -90,9 +92,11 @@ static int bring_up(struct node *node, uint16_t lid, struct failure *failure)
 					      .context = node };
 	int error = chip_open(&options, &node->chip, failure);
 
-	if (error || !lid)
-		return error;
-	return chip_wait_until_active(node->chip, clock_now() + LINK_TRAINING_TIMEOUT, failure);
+	/* A slow link, or one with no cable yet, comes up later. */
+	if (!error && lid &&
+	    chip_wait_until_active(node->chip, clock_now() + LINK_TRAINING_TIMEOUT, failure))
+		report(node, failure->text);
+	return error;
 }
 
 static int open_board(struct node *node, struct failure *failure)
@@ -118,7 +122,8 @@ int node_open(const struct node_options *options, struct node **result, struct f
 
 	*node = (struct node){ .number = options->number,
 			       .owner = options->owner,
-			       .directory_fd = options->directory_fd };
+			       .directory_fd = options->directory_fd,
+			       .announce_port = options->announce_port };
 	list_init(&node->multicast_groups);
 	timer_init(&node->service_timer, service_on_timer);
 

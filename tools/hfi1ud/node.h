@@ -9,6 +9,11 @@
 #include "interrupt.h"
 #include "lanes.h"
 
+struct node;
+
+/* Hears of a change in the port before any client does. */
+typedef void port_listener(struct node *node, const struct port_settings *port);
+
 struct node {
 	uint32_t number;
 	struct bus_owner *owner;
@@ -16,6 +21,7 @@ struct node {
 	struct bus_channel *channel; /* for the loop's thread */
 	struct chip *chip;
 	struct board *board; /* has the GUID and the port's current settings */
+	port_listener *announce_port;
 	int board_fd;
 	int directory_fd;
 	struct control_lane control_lane;
@@ -31,9 +37,10 @@ struct node_options {
 	struct bus_owner *owner; /* stays the caller's */
 	uint16_t lid;            /* 0 leaves the port to a fabric manager */
 	int directory_fd;
+	port_listener *announce_port; /* or NULL */
 };
 
-/* Brings the adapter up and starts to serve it. With a LID, returns once the port is ACTIVE. */
+/* Brings the adapter up and starts to serve it. With a LID, waits a while for it to be ACTIVE. */
 int node_open(const struct node_options *options, struct node **node, struct failure *failure);
 void node_close(struct node *node);
 

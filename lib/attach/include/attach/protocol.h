@@ -64,12 +64,17 @@ struct multicast_request {
 
 struct node_status {
 	uint64_t guid;
+	uint64_t neighbor_guid;
+	uint32_t firmware_version;
 	uint32_t number;
 	uint32_t clients;
 	uint32_t free_lanes;
 	uint32_t leased_engines;
 	uint16_t lid;
-	uint16_t state; /* enum ibv_port_state */
+	uint16_t sm_lid;
+	uint8_t state; /* enum ibv_port_state */
+	uint8_t phys_state;
+	uint8_t link_lanes;
 };
 
 /* Answers CONTROL_STATUS, which has no payload. */

@@ -22,6 +22,9 @@
 /* The path of hfi1ud. A process that lacks this variable never starts a daemon. */
 #define FABRIC_DAEMON_VARIABLE "HFI1U_DAEMON"
 
+/* That of the daemon which systemd runs for a real adapter. */
+#define FABRIC_SYSTEM_DIRECTORY "/run/hfi1u"
+
 #define FABRIC_MAX_NODES 16
 #define FABRIC_DEVICE_NAME "hfi1u_0"
 #define FABRIC_SOCKET_NAME "control"
@@ -42,8 +45,9 @@ enum fabric_lookup {
 };
 
 /*
- * Finds HFI1U_DIR, or by default $XDG_RUNTIME_DIR/hfi1u or else /tmp/hfi1u-UID. Refuses a directory
- * that a user other than this one or root owns or could replace. ENOENT means that it is missing.
+ * Finds HFI1U_DIR. The default is /run/hfi1u if that exists, or else $XDG_RUNTIME_DIR/hfi1u, or
+ * else /tmp/hfi1u-UID. Refuses a directory that a user other than this one or root owns or could
+ * replace. ENOENT means that it is missing.
  */
 int fabric_directory_find(struct fabric_directory *directory, enum fabric_lookup lookup,
 			  struct failure *failure);

@@ -20,3 +20,8 @@ bool pci_read_link(const char *address, const char *link, char name[NAME_MAX]);
 
 /* Fails unless the function exists and is an Omni-Path 100 adapter. */
 int pci_check_adapter(const char *address, struct failure *failure);
+
+int pci_find_iommu_group(const char *address, char group[NAME_MAX], struct failure *failure);
+
+/* Fails if the PCIe link cannot carry the adapter's full rate. */
+int pci_check_link(const char *address, struct failure *failure);

@@ -5,6 +5,8 @@
 #include "bus/owner.h"
 #include "vfio/pci.h"
 
+struct hfi1u_stub_port;
+
 /*
  * Takes the adapter at a canonical PCI address, resets it, and enables its DMA and interrupts.
  * Firmware comes from @firmware_directory, which must outlast the owner, or if that is NULL from
@@ -12,6 +14,13 @@
  */
 int vfio_owner_open(const char *address, const char *firmware_directory, struct bus_owner **owner,
 		    struct failure *failure);
+
+/* Does nothing under plain vfio-pci. */
+int vfio_owner_tell_stub(struct bus_owner *owner, const struct hfi1u_stub_port *port,
+			 struct failure *failure);
+
+/* Fails if someone has the adapter open through VFIO, and goes on having it for a few seconds. */
+int vfio_check_idle(const char *address, struct failure *failure);
 
 /* Opens the bus of a BUS_KIND_VFIO ticket. */
 int vfio_bus_open(const struct bus_ticket *ticket, struct bus **bus, struct failure *failure);
