@@ -75,7 +75,7 @@ static uint64_t core_read(struct model_adapter *adapter, uint32_t offset)
 	return offset < sizeof(adapter->core.csr) ? csr_get(&adapter->core, offset) : 0;
 }
 
-/* A freeze halts every sender. Only the driver's own restart of each undoes that. */
+/* A freeze halts every sender. A send context then waits for the driver to restart it. */
 static void freeze(struct model_adapter *adapter)
 {
 	csr_set(&adapter->core, CCE_STATUS, CCE_STATUS_ALL_FROZE);
@@ -83,6 +83,20 @@ static void freeze(struct model_adapter *adapter)
 		adapter->send_contexts[context].sender.halted = true;
 	for (uint32_t engine = 0; engine < TXE_NUM_SDMA_ENGINES; engine++)
 		adapter->engines[engine].sender.halted = true;
+}
+
+/* Thawing clears each engine, and hfi1.ko does no clean-up of its own (sdma.c:sdma_freeze). */
+static void thaw(struct model_adapter *adapter)
+{
+	csr_set(&adapter->core, CCE_STATUS, 0);
+	for (uint32_t engine = 0; engine < TXE_NUM_SDMA_ENGINES; engine++) {
+		struct model_sender *sender = &adapter->engines[engine].sender;
+
+		csr_set(sender, SEND_DMA_HEAD(0), 0);
+		csr_set(sender, SEND_DMA_TAIL(0), 0);
+		sender->held_by = 0;
+		sender->halted = csr_get(sender, SEND_DMA_CTRL(0)) & SEND_DMA_CTRL_SDMA_HALT;
+	}
 }
 
 void model_suffer_freeze(struct model_host *host)
@@ -101,7 +115,7 @@ static void core_write(struct model_host *host, uint32_t offset, uint64_t value)
 	else if (offset == CCE_CTRL && value & CCE_CTRL_SPC_FREEZE)
 		freeze(adapter);
 	else if (offset == CCE_CTRL && value & CCE_CTRL_SPC_UNFREEZE)
-		csr_set(&adapter->core, CCE_STATUS, 0);
+		thaw(adapter);
 	else if (offset == CCE_ERR_CLEAR)
 		errors_clear(CSR(&adapter->core, CCE_ERR_STATUS), value);
 	else if (offset > CCE_STATUS && offset < sizeof(adapter->core.csr))
