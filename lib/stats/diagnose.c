@@ -136,9 +136,27 @@ static bool died_before(const struct stats_record *record, uint64_t time)
 	       record->source->header.ended <= time + RECORD_NOTICE_DELAY;
 }
 
-/* The peer is the QP that was addressed, and it never answered. */
-static void diagnose_silence(struct diagnosis *diagnosis, const struct qp_stats *qp)
+/* When the link of either end last went down while the failed QP was in use, or 0. */
+static uint64_t last_outage(const struct stats_snapshot *snapshot,
+			    const struct stats_record *failed, const struct stats_record *peer)
 {
+	uint64_t last = 0;
+
+	stats_for_each(record, snapshot, STATS_LANE) {
+		uint64_t time = record->slot.lane.link_down_time;
+
+		if ((record->source == failed->source || record->source == peer->source) &&
+		    time >= failed->slot.trailer.created && time <= failed->slot.qp.failure_time)
+			last = MAX(last, time);
+	}
+	return last;
+}
+
+/* The peer is the QP that was addressed, and it never answered. */
+static void diagnose_silence(struct diagnosis *diagnosis, const struct qp_stats *qp,
+			     uint64_t outage)
+{
+	char time[TEXT_TIME_SIZE];
 	const struct stats_record *record = diagnosis->peer;
 	const struct qp_stats *peer = &record->slot.qp;
 	bool connected = peer->peer_lid;
@@ -164,6 +182,11 @@ static void diagnose_silence(struct diagnosis *diagnosis, const struct qp_stats 
 		conclude(diagnosis, "make this side's sq_psn equal to the peer's rq_psn",
 			 "PSN mismatch: this side began at 0x%x, and the peer expected 0x%x",
 			 qp->first_send_psn, peer->first_receive_psn);
+	else if (outage)
+		conclude(diagnosis,
+			 "check the cable, or raise timeout and retry_cnt to outlast an outage",
+			 "the peer was set up to match, but the link went down at %s",
+			 text_time(time, outage));
 	else
 		conclude(diagnosis, diagnosis->fix,
 			 "the peer was connected and set up to match, so packets were lost or its "
@@ -202,6 +225,6 @@ void diagnose(struct diagnosis *diagnosis, const struct stats_snapshot *snapshot
 				 : cause_of(snapshot, peer)->advice,
 			 "the peer failed first: %.300s", cause);
 	} else if (unanswered) {
-		diagnose_silence(diagnosis, qp);
+		diagnose_silence(diagnosis, qp, last_outage(snapshot, failed, diagnosis->peer));
 	}
 }

@@ -142,6 +142,7 @@ void note_read_segment_arrived(struct tid_requester *requester, const struct tid
 	struct tid_qp *qp = requester->qp;
 
 	qp->stats->tid_read_segments++;
+	trace_flow(tid_flow_arrived, qp, view_grant(&requester->reader.receiver, grant));
 	trace_flow(hfi1_tid_flow_rcv_read_resp, qp, view_grant(&requester->reader.receiver, grant));
 	trace_request(hfi1_tid_req_rcv_read_resp, qp, view_read(requester, grant->psn));
 	trace_sender(hfi1_sender_rcv_tid_read_resp, requester);

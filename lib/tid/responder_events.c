@@ -94,6 +94,7 @@ void note_write_segment_arrived(struct tid_responder *responder, const struct ti
 	trace_request(hfi1_tid_req_rcv_write_data, responder->qp,
 		      view_write(responder, grant->psn));
 	trace_write_responder(hfi1_tid_write_rsp_rcv_data, responder);
+	trace_flow(tid_flow_arrived, responder->qp, view_grant(&responder->writes.receiver, grant));
 }
 
 void note_write_flow_error(struct tid_responder *responder, const struct tid_packet *packet)

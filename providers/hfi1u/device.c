@@ -171,7 +171,8 @@ static COLD void follow_port(struct device *device)
 		struct lane *lane = device->lanes[i];
 		struct group *group = member_lock(&lane->member);
 
-		lane->stats->link_downs += went_down;
+		if (went_down)
+			stats_link_went_down(lane->stats);
 		if (now->restarts != old.restarts)
 			lane_restart(lane);
 		group_unlock(group);

@@ -121,10 +121,12 @@ void endpoint_open(struct endpoint *endpoint, const struct endpoint_settings *se
 	find_address(endpoint);
 }
 
-void endpoint_connect(struct endpoint *endpoint, const struct endpoint_address *peer)
+struct ibv_qp_attr endpoint_path(const struct endpoint *endpoint,
+				 const struct endpoint_address *peer)
 {
 	const struct endpoint_address *own = &endpoint->address;
-	struct ibv_qp_attr attributes = {
+
+	return (struct ibv_qp_attr){
 		.port_num = PORT,
 		.qp_access_flags = REMOTE_ACCESS,
 		.path_mtu = own->chosen_mtu ?: peer->chosen_mtu ?: MIN(own->port_mtu, peer->port_mtu),
@@ -142,6 +144,11 @@ void endpoint_connect(struct endpoint *endpoint, const struct endpoint_address *
 		.retry_cnt = RETRY_LIMIT,
 		.rnr_retry = RETRY_LIMIT,
 	};
+}
+
+void endpoint_advance(struct endpoint *endpoint, struct ibv_qp_attr attributes,
+		      enum ibv_qp_state goal)
+{
 	static const int masks[] = {
 		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
 		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -150,16 +157,22 @@ void endpoint_connect(struct endpoint *endpoint, const struct endpoint_address *
 				IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
 	};
 
-	for (enum ibv_qp_state state = IBV_QPS_INIT; state <= IBV_QPS_RTS; state++) {
+	for (enum ibv_qp_state state = endpoint->qp->state + 1; state <= goal; state++) {
 		attributes.qp_state = state;
 		check(ibv_modify_qp(endpoint->qp, &attributes, IBV_QP_STATE | masks[state]),
 		      "ibv_modify_qp");
 	}
 }
 
+void endpoint_connect(struct endpoint *endpoint, const struct endpoint_address *peer)
+{
+	endpoint_advance(endpoint, endpoint_path(endpoint, peer), IBV_QPS_RTS);
+}
+
 void endpoint_close(struct endpoint *endpoint)
 {
-	check(ibv_destroy_qp(endpoint->qp), "ibv_destroy_qp");
+	if (endpoint->qp)
+		check(ibv_destroy_qp(endpoint->qp), "ibv_destroy_qp");
 	destroy_cq(endpoint->send_cq);
 	destroy_cq(endpoint->receive_cq);
 	check(ibv_dealloc_pd(endpoint->pd), "ibv_dealloc_pd");

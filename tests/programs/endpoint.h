@@ -43,6 +43,13 @@ void endpoint_open(struct endpoint *endpoint, const struct endpoint_settings *se
 void endpoint_connect(struct endpoint *endpoint, const struct endpoint_address *peer);
 void endpoint_close(struct endpoint *endpoint);
 
+/* The two halves of endpoint_connect(), for a caller that wants other attributes or less than RTS.
+ */
+struct ibv_qp_attr endpoint_path(const struct endpoint *endpoint,
+				 const struct endpoint_address *peer);
+void endpoint_advance(struct endpoint *endpoint, struct ibv_qp_attr attributes,
+		      enum ibv_qp_state goal);
+
 /* New page-aligned memory, open to every kind of access. */
 struct ibv_mr *endpoint_add_region(struct endpoint *endpoint, size_t size);
 void endpoint_remove_region(struct ibv_mr *region);

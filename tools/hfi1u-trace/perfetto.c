@@ -17,6 +17,9 @@ static const struct span_rule {
 } span_rules[] = {
 	{ "send request", "post_send", "send_complete", "idx" },
 	{ "receive request", "post_recv", "recv_complete", "wr_id" },
+	{ "TID WRITE segment out", "hfi1_tid_flow_rcv_write_resp", "hfi1_tid_flow_rcv_tid_ack",
+	  "ib_spsn" },
+	{ "TID segment in", "hfi1_tid_flow_alloc", "tid_flow_arrived", "ib_spsn" },
 };
 
 static const char *timeline_path;

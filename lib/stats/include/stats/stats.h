@@ -89,6 +89,8 @@ void stats_qp_failed(struct qp_stats *qp, const struct qp_failure *failure) COLD
 void stats_lane_dropped(struct lane_stats *lane, enum drop_reason reason, uint16_t slid,
 			uint32_t qpn) COLD;
 
+void stats_link_went_down(struct lane_stats *lane);
+
 /*
  * Says why a verbs call is refused, in the flight recorder and, if HFI1U_EXPLAIN is set, on stderr.
  * @qpn is zero if no QP is concerned.
