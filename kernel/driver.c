@@ -184,11 +184,9 @@ static void stub_remove(struct pci_dev *function)
 	vfio_put_device(&core->vdev);
 }
 
-/* These match only through driver_override, so loading the module takes no adapter. */
+/* This matches only through driver_override, so loading the module takes no adapter. */
 static const struct pci_device_id adapters[] = {
-	{ PCI_DRIVER_OVERRIDE_DEVICE_VFIO(PCI_VENDOR_ID_INTEL, 0x24f0) },
-	{ PCI_DRIVER_OVERRIDE_DEVICE_VFIO(PCI_VENDOR_ID_INTEL, 0x24f1) },
-	{}
+	{ PCI_DRIVER_OVERRIDE_DEVICE_VFIO(PCI_VENDOR_ID_INTEL, 0x24f0) }, {}
 };
 MODULE_DEVICE_TABLE(pci, adapters);
 

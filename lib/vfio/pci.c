@@ -83,7 +83,13 @@ int pci_check_adapter(const char *address, struct failure *failure)
 		return fail(failure, ENODEV,
 			    "there is no PCI device %s; `lspci -D -d 8086:24f0` lists the adapters",
 			    address);
-	if (vendor != VENDOR_INTEL || (device != DEVICE_DISCRETE && device != DEVICE_INTEGRATED))
+	/* Its tuning comes from the system's firmware, by a way that hfi1u does not read. */
+	if (vendor == VENDOR_INTEL && device == DEVICE_INTEGRATED)
+		return fail(failure, ENOTSUP,
+			    "%s is built into a processor, and hfi1u drives only cards; use "
+			    "hfi1.ko for it",
+			    address);
+	if (vendor != VENDOR_INTEL || device != DEVICE_DISCRETE)
 		return fail(
 			failure, ENODEV,
 			"%s is %04lx:%04lx, not an Omni-Path 100 adapter; `lspci -D -d 8086:24f0` "

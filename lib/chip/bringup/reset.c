@@ -91,12 +91,13 @@ int reset_chip(struct chip *chip, struct failure *failure)
 	return 0;
 }
 
-/* chip.c:init_rxe. Multicast, bypass and VL15 packets go to context 0 from reset. */
+/* chip.c:init_rxe. Multicast and bypass packets go to context 0 from reset. */
 static void set_receive_globals(struct chip *chip)
 {
 	chip_write(chip, RCV_CTRL,
 		   RCV_CTRL_RCV_QP_MAP_ENABLE | RCV_CTRL_RCV_PARTITION_KEY_ENABLE |
 			   RCV_CTRL_RCV_BYPASS_ENABLE | RCV_CTRL_RCV_EXTENDED_PSN_ENABLE);
+	chip_write(chip, RCV_VL15, CHIP_CONTROL_LANE);
 	chip_write_field(chip, RCV_BYPASS, RCV_BYPASS_HDR_SIZE, BYPASS_HEADER_DWORDS);
 	chip_write(chip, RCV_BTH_QP, field_put(RCV_BTH_QP_KDETH_QP, CHIP_KDETH_PREFIX));
 }
@@ -107,6 +108,7 @@ static void set_send_globals(struct chip *chip)
 	uint64_t share = chip_read(chip, SEND_DMA_MEM_SIZE) / SDMA_BLOCK_SIZE / CHIP_ENGINES;
 
 	credits_set_up(chip);
+	chip_write(chip, SEND_HIGH_PRIORITY_LIMIT, 0);
 	chip_write(chip, SEND_BTH_QP, field_put(SEND_BTH_QP_KDETH_QP, CHIP_KDETH_PREFIX));
 	for (uint32_t engine = 0; engine < CHIP_ENGINES; engine++)
 		chip_write(chip, SEND_DMA_MEMORY(engine),

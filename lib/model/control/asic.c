@@ -83,22 +83,24 @@ static void sbus_execute(struct model_control *control)
 			field_put(ASIC_STS_SBUS_COUNTERS_RCV_DATA_VALID_CNT, count));
 }
 
-static uint32_t read_eprom_data(struct model_asic *asic)
+static uint32_t read_eprom_data(struct model_control *control)
 {
+	struct model_asic *asic = &control->asic;
 	uint64_t command = csr_get(asic, ASIC_EEP_ADDR_CMD);
 
 	if (field_get(ASIC_EEP_ADDR_CMD_COMMAND, command) != EP_CMD_READ_DATA)
 		return UINT32_MAX;
 	asic->eprom_address += 4;
-	return eprom_read(asic->eprom_address - 4);
+	return eprom_read(asic->eprom_address - 4, control->cable);
 }
 
-uint64_t asic_read(struct model_asic *asic, uint32_t offset)
+uint64_t asic_read(struct model_control *control, uint32_t offset)
 {
 	switch (offset) {
 	case ASIC_EEP_DATA:
-		return read_eprom_data(asic);
+		return read_eprom_data(control);
 	case ASIC_QSFP_IN(0):
+		return qsfp_pins(control);
 	case ASIC_QSFP_IN(1):
 		return QSFP_ALL_PINS; /* pulled up, as no module is there */
 	case ASIC_STS_THERM:
@@ -106,12 +108,13 @@ uint64_t asic_read(struct model_asic *asic, uint32_t offset)
 		       field_put(ASIC_STS_THERM_HI_TEMP, QUARTER_DEGREES(95)) |
 		       field_put(ASIC_STS_THERM_CRIT_TEMP, QUARTER_DEGREES(105));
 	default:
-		return csr_get(asic, offset);
+		return csr_get(&control->asic, offset);
 	}
 }
 
-void asic_write(struct model_control *control, uint32_t offset, uint64_t value)
+void asic_write(struct model_host *host, uint32_t offset, uint64_t value)
 {
+	struct model_control *control = &host->adapter->control;
 	struct model_asic *asic = &control->asic;
 
 	if (offset == ASIC_CFG_MUTEX && value && csr_get(asic, offset))
@@ -128,6 +131,14 @@ void asic_write(struct model_control *control, uint32_t offset, uint64_t value)
 			sbus_execute(control);
 		else
 			csr_set(asic, ASIC_STS_SBUS_RESULT, 0);
+		break;
+	case ASIC_QSFP_OE(0):
+	case ASIC_QSFP_INVERT(0):
+	case ASIC_QSFP_OUT(0):
+		qsfp_settle(host);
+		break;
+	case ASIC_QSFP_CLEAR(0):
+		*CSR(asic, ASIC_QSFP_STATUS(0)) &= ~value;
 		break;
 	case ASIC_EEP_ADDR_CMD:
 		asic->eprom_address = field_get(ASIC_EEP_ADDR_CMD_EP_ADDR, value);

@@ -14,11 +14,16 @@ static inline struct model_dc8051 *host_dc8051(struct model_host *host)
 	return &host_dc(host)->dc8051;
 }
 
-uint64_t asic_read(struct model_asic *asic, uint32_t offset);
-void asic_write(struct model_control *control, uint32_t offset, uint64_t value);
+uint64_t asic_read(struct model_control *control, uint32_t offset);
+void asic_write(struct model_host *host, uint32_t offset, uint64_t value);
 bool asic_serdes_are_running(const struct model_asic *asic);
 
-uint32_t eprom_read(uint32_t address);
+uint32_t eprom_read(uint32_t address, enum model_cable cable);
+
+uint64_t qsfp_pins(const struct model_control *control);
+/* Lets the module and the pins' interrupt follow a change in the registers or the cable. */
+void qsfp_settle(struct model_host *host);
+bool qsfp_carries_signal(const struct model_control *control);
 
 uint64_t misc_read(const struct model_misc *misc, uint32_t offset);
 void misc_write(struct model_host *host, uint32_t offset, uint64_t value);

@@ -38,10 +38,14 @@ static void reset_dc(struct model_host *host)
 	hold_dc_in_reset(host->adapter);
 }
 
-/* CceDcCtrl resets to 1 (chip_registers.h:CCE_DC_CTRL_RESETCSR); the ASIC block is left alone. */
+/*
+ * CceDcCtrl resets to 1 (chip_registers.h:CCE_DC_CTRL_RESETCSR). The ASIC block is left alone, but
+ * for the QSFP's pins, which fall and so hold the module in reset (chip.c:init_chip).
+ */
 void model_control_reset(struct model_host *host)
 {
 	reset_dc(host);
+	asic_write(host, ASIC_QSFP_OUT(0), 0);
 	host->adapter->control.misc = (struct model_misc){ 0 };
 }
 
@@ -57,7 +61,7 @@ uint64_t model_control_read(struct model_host *host, uint32_t offset)
 	if (offset == CCE_DC_CTRL)
 		return control->dc_in_reset;
 	if (is_within(offset, ASIC, sizeof(control->asic.csr)))
-		return asic_read(&control->asic, offset);
+		return asic_read(control, offset);
 	if (is_within(offset, MISC, MISC_END - MISC))
 		return misc_read(&control->misc, offset);
 	/* Not even the GUID can be read in reset (firmware.c:read_guid). */
@@ -93,7 +97,7 @@ void model_control_write(struct model_host *host, uint32_t offset, uint64_t valu
 	else if (offset == CCE_DC_CTRL)
 		control->dc_in_reset = false;
 	else if (is_within(offset, ASIC, sizeof(control->asic.csr)))
-		asic_write(control, offset, value);
+		asic_write(host, offset, value);
 	else if (is_within(offset, MISC, MISC_END - MISC))
 		misc_write(host, offset, value);
 	else if (!control->dc_in_reset)

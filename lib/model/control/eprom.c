@@ -1,61 +1,97 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The EPROM. It is erased but for the least platform configuration that Linux accepts, which says
- * that the port is wired to a backplane and so needs no QSFP module. The format is that of
- * hfi1/platform.h and firmware.c:parse_platform_config.
+ * The EPROM. It is erased but for a small platform configuration, which says whether the port has a
+ * QSFP connector and how to tune for it. The format is that of hfi1/platform.h and
+ * firmware.c:parse_platform_config. The values are arbitrary, and differ so that a mix-up shows.
  */
 #include "blocks.h"
 
 #define CONFIG_PARTITION (128 * KIB)
 #define CONFIG_MAGIC 0x3d4f5041
+#define CRC32_POLYNOMIAL 0xedb88320
 
-#define SYSTEM_TABLE 1
-#define PORT_TABLE 2
-#define PORT_DISCONNECTED 1
-#define PORT_FIXED 2
+enum {
+	SYSTEM_TABLE = 1,
+	PORT_TABLE,
+	RX_PRESET_TABLE,
+	TX_PRESET_TABLE
+};
+enum {
+	PORT_DISCONNECTED = 1,
+	PORT_FIXED,
+	PORT_QSFP = 4
+};
 
-/* A table is a header, the header inverted, its dwords and their CRC-32. */
-#define TABLE(length)                    \
-	struct {                         \
-		uint32_t header[2];      \
-		uint32_t dwords[length]; \
-		uint32_t crc;            \
-	}
-#define HEADER_WORD(type, length, record) ((uint32_t)(type) << 28 | (length) << 16 | (record))
-#define HEADER(...)                                                 \
-	{                                                           \
-		HEADER_WORD(__VA_ARGS__), ~HEADER_WORD(__VA_ARGS__) \
-	}
 /* Record 0 of each type says where the fields of record 1 are. */
 #define FIELD(first_bit, bits) ((bits) << 16 | (first_bit))
 
-static const struct {
-	uint32_t magic;
-	uint32_t dwords;
-	TABLE(13) system_fields;
-	TABLE(1) system;
-	TABLE(18) port_fields;
-	TABLE(8) ports;
-} config = {
-	.magic = CONFIG_MAGIC,
-	.dwords = sizeof(config) / 4,
-	/* The format's version, the highest power class and a cable's default attenuation. */
-	.system_fields = { HEADER(SYSTEM_TABLE, 13, 0),
-			   { [6] = FIELD(0, 8), [9] = FIELD(8, 4), [11] = FIELD(16, 8) },
-			   0x6355811e },
-	.system = { HEADER(SYSTEM_TABLE, 1, 1), { 4 | 7 << 8 }, 0xab695ece },
-	/* The port's type, and its local and remote attenuation in dB. */
-	.port_fields = { HEADER(PORT_TABLE, 18, 0),
-			 { [1] = FIELD(0, 4), [3] = FIELD(8, 6), [13] = FIELD(16, 6) },
-			 0x986552d9 },
-	.ports = { HEADER(PORT_TABLE, 8, 1),
-		   { [0] = PORT_FIXED | 3 << 8 | 3 << 16, [4] = PORT_DISCONNECTED },
-		   0xd82ed542 },
+struct table {
+	uint32_t type;
+	uint32_t record;
+	uint32_t length;
+	uint32_t dwords[18];
 };
 
-uint32_t eprom_read(uint32_t address)
-{
-	uint64_t offset = address - CONFIG_PARTITION;
+// clang-format off
+static const struct table tables[] = {
+	/* The format's version, the highest power class and a cable's default attenuation. */
+	{ SYSTEM_TABLE, 0, 13, { [6] = FIELD(0, 8), [9] = FIELD(8, 4), [11] = FIELD(16, 8) } },
+	{ SYSTEM_TABLE, 1, 1, { 4 | 7 << 8 | 9 << 16 } },
+	/* The port's type, its local and remote attenuation in dB, and which presets it takes. */
+	{ PORT_TABLE, 0, 18, { [1] = FIELD(0, 4), [3] = FIELD(8, 6), [13] = FIELD(16, 6),
+			       FIELD(32, 4), FIELD(36, 4), FIELD(40, 4) } },
+	{ PORT_TABLE, 1, 8, { 3 << 8 | 4 << 16, 0x110, [4] = PORT_DISCONNECTED } },
+	/* Presets have a field in each nibble, in order. */
+	{ RX_PRESET_TABLE, 0, 7, { 0, FIELD(0, 1), FIELD(4, 1), FIELD(8, 1), FIELD(12, 1),
+				   FIELD(16, 4), FIELD(20, 4) } },
+	{ RX_PRESET_TABLE, 1, 2, { 0, 0x151111 } },
+	{ TX_PRESET_TABLE, 0, 8, { 0, FIELD(0, 4), FIELD(4, 4), FIELD(8, 4), FIELD(12, 1),
+				   FIELD(16, 1), FIELD(20, 1), FIELD(24, 4) } },
+	{ TX_PRESET_TABLE, 1, 2, { 0x0000111, 0x6011752 } },
+};
+// clang-format on
 
-	return offset < sizeof(config) ? ((const uint32_t *)&config)[offset / 4] : UINT32_MAX;
+static uint32_t crc_of(const struct table *table)
+{
+	uint32_t crc = UINT32_MAX;
+
+	for (uint32_t i = 0; i < table->length; i++) {
+		crc ^= table->dwords[i];
+		for (int bit = 0; bit < 32; bit++)
+			crc = crc >> 1 ^ (crc & 1 ? CRC32_POLYNOMIAL : 0);
+	}
+	return ~crc;
+}
+
+/* A table is stored as a header, the header inverted, its dwords and their CRC-32. */
+static uint32_t stored_dwords(const struct table *table)
+{
+	return table->length + 3;
+}
+
+static uint32_t read_table(struct table table, uint32_t index, enum model_cable cable)
+{
+	uint32_t header = table.type << 28 | table.length << 16 | table.record;
+
+	if (table.type == PORT_TABLE && table.record)
+		table.dwords[0] |= cable == MODEL_CABLE_BACKPLANE ? PORT_FIXED : PORT_QSFP;
+	if (index < 2)
+		return index ? ~header : header;
+	return index - 2 < table.length ? table.dwords[index - 2] : crc_of(&table);
+}
+
+/* The magic number and the whole length come first. */
+uint32_t eprom_read(uint32_t address, enum model_cable cable)
+{
+	uint64_t index = (address - CONFIG_PARTITION) / 4;
+	uint32_t end = 2;
+
+	for (const struct table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
+		if (index - end < stored_dwords(table))
+			return read_table(*table, index - end, cable);
+		end += stored_dwords(table);
+	}
+	if (index < 2)
+		return index ? end : CONFIG_MAGIC;
+	return UINT32_MAX;
 }

@@ -5,5 +5,6 @@ model_control_sources = files(
   'eprom.c',
   'firmware.c',
   'port.c',
+  'qsfp.c',
   'training.c',
 )

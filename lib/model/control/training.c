@@ -137,7 +137,7 @@ uint64_t model_control_advance(struct model_host *host)
 
 static bool is_calling(struct model_host *host)
 {
-	return state_of(host) == PLS_POLLING && !host->adapter->control.unplugged;
+	return state_of(host) == PLS_POLLING && qsfp_carries_signal(&host->adapter->control);
 }
 
 static void look_for_partner(struct model_host *host)
@@ -153,6 +153,7 @@ static void look_for_partner(struct model_host *host)
 void model_control_set_cable(struct model_host *host, bool connected)
 {
 	host->adapter->control.unplugged = !connected;
+	qsfp_settle(host);
 	if (connected)
 		look_for_partner(host);
 	else

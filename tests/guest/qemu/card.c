@@ -164,7 +164,8 @@ static void log_access(struct card *card, char kind, uint32_t offset, uint64_t v
 		fprintf(card->log, "%c %07x %016" PRIx64 "\n", kind, offset, value);
 }
 
-struct card *card_create(struct slot *slot, uint32_t number, const char *output, bool log)
+struct card *card_create(struct slot *slot, uint32_t number, uint32_t cable, const char *output,
+			 bool log)
 {
 	static const char *const firmware[] = { "hfi1_dc8051.fw", "hfi1_fabric.fw", "hfi1_pcie.fw",
 						"hfi1_sbus.fw" };
@@ -181,6 +182,7 @@ struct card *card_create(struct slot *slot, uint32_t number, const char *output,
 	card->counters = map_counters(output, number);
 	card->log = log ? open_log(output, number) : NULL;
 	model_power_on(card->host.adapter, number);
+	card->host.adapter->control.cable = cable;
 
 	if (cards[0].slot && cards[1].slot) {
 		cards[0].host.neighbour = &cards[1].host;

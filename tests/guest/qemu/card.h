@@ -18,7 +18,8 @@ struct slot;
 #pragma GCC visibility push(default)
 
 /* Makes card @number's files in the directory @output. Ends QEMU if it cannot. */
-struct card *card_create(struct slot *slot, uint32_t number, const char *output, bool log);
+struct card *card_create(struct slot *slot, uint32_t number, uint32_t cable, const char *output,
+			 bool log);
 void card_reset(struct card *card);
 uint64_t card_read(struct card *card, uint32_t offset);
 void card_write(struct card *card, uint32_t offset, uint64_t value);

@@ -31,6 +31,7 @@ struct slot {
 	struct card *card;
 
 	uint32_t number;
+	uint32_t cable;
 	char *output;
 	bool log;
 };
@@ -132,7 +133,7 @@ static void realize(PCIDevice *pci, Error **error)
 		      MSIX_CAPABILITY, error))
 		return;
 	slot->alarm = timer_new_ns(QEMU_CLOCK_VIRTUAL, ring_alarm, slot);
-	slot->card = card_create(slot, slot->number, slot->output, slot->log);
+	slot->card = card_create(slot, slot->number, slot->cable, slot->output, slot->log);
 	for (unsigned vector = 0; vector < MSIX_VECTORS; vector++)
 		msix_vector_use(pci, vector);
 }
@@ -151,6 +152,7 @@ static void reset(DeviceState *device)
 static Property properties[] = {
 	DEFINE_PROP_UINT32("number", struct slot, number, 0),
 	DEFINE_PROP_STRING("output", struct slot, output),
+	DEFINE_PROP_UINT32("cable", struct slot, cable, 0),
 	DEFINE_PROP_BOOL("log", struct slot, log, false),
 	DEFINE_PROP_END_OF_LIST(),
 };

@@ -30,6 +30,28 @@ struct model_asic {
 	uint64_t csr[0x400 / 8];
 	struct model_serdes serdes[NUM_FABRIC_SERDES];
 	uint32_t eprom_address;
+	uint8_t qsfp_pins;   /* as last seen, */
+	uint8_t qsfp_levels; /* and the same after inversion */
+};
+
+/* A backplane needs no module, and so none of the seconds that drivers give one to start. */
+enum model_cable {
+	MODEL_CABLE_BACKPLANE,
+	MODEL_CABLE_COPPER,
+	MODEL_CABLE_OPTICAL,
+};
+
+#define MODEL_MODULE_BYTES 640 /* the lower page, then upper pages 0 to 3 */
+
+struct model_module {
+	uint8_t memory[MODEL_MODULE_BYTES];
+	bool is_awake;
+	bool interrupts;
+	bool pulls_data;
+	uint8_t phase; /* of an I2C transfer */
+	uint8_t bits;  /* of the present byte, so far */
+	uint8_t byte;
+	uint8_t offset;
 };
 
 struct model_misc {
@@ -67,9 +89,11 @@ struct model_dc {
 
 struct model_control {
 	uint64_t guid;
+	uint32_t cable; /* enum model_cable; the host may set it before a driver starts */
 	bool unplugged;
 	bool dc_in_reset;
 	struct model_asic asic;
+	struct model_module module;
 	struct model_misc misc;
 	struct model_dc dc;
 };
