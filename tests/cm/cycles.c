@@ -2,7 +2,8 @@
 /*
  * Usage: cm-cycles COUNT DAEMON-PID
  *
- * Connects, sends and disconnects COUNT times. After the first tenth, neither this process nor the
+ * Connects, sends and disconnects COUNT times. The first tenth, which must be some hundreds, fills
+ * what the stats keep of destroyed QPs. After it, neither this process nor the
  * daemon may gain descriptors or mappings, and their memory must stay level.
  */
 #include "ends.h"

@@ -69,7 +69,7 @@ cycles() {
 	await $! hfi1u-ctl status >/dev/null 2>&1
 	hfi1u-run "$BUILD_ROOT/tests/cm/cm-cycles" "$1" $!
 	hfi1u-stats --json | jq -e --argjson count "$1" \
-		'.ports[0].messages_received == $count and all(.qps[]; .destroyed > 0)'
+		'.ports[0].messages_received == $count and all(.qps[]; .life == "destroyed" or .life == "totals")'
 }
 
 "$@"
