@@ -2,3 +2,11 @@ foreach name : ['counters', 'why']
   program = executable(name, name + '.c', dependencies: scene_dep)
   test('evidence-' + name, with_fabric, args: ['hfi1u-run', program], kwargs: fabric_test)
 endforeach
+
+traffic = executable('traffic', 'traffic.c', dependencies: scene_dep)
+test(
+  'evidence-recorded',
+  with_fabric,
+  args: files('recorded.sh'),
+  kwargs: fabric_test + {'depends': product + traffic},
+)

@@ -77,7 +77,7 @@ int main(int argc, char **argv)
 		memcpy(copy, original, size);
 		for (uint32_t times = 1 << below(6); times; times--)
 			damage(size);
-		snprintf(path, sizeof(path), "%s/%lu-0%s", argv[4], count, strrchr(argv[3], '.'));
+		snprintf(path, sizeof(path), "%s/%lu-%s", argv[4], count, basename(argv[3]));
 		file = fopen(path, "w");
 		if (!file || !fwrite(copy, below(8) ? size : 1 + below(size), 1, file) ||
 		    fclose(file))

@@ -18,9 +18,11 @@ foreach name, arguments : {
   'bad-files': ['bad_files_are_named_and_the_rest_is_read'],
   'filters': ['filters_select'],
   'follow': ['following_shows_each_event_once'],
+  'fuzz': ['damaged_files_never_crash_a_reader'],
   'memory': ['dump_in_bounded_memory', '32'],
   'odd-names': ['odd_names_stay_text'],
   'switches': ['events_are_switched_while_running'],
+  'version-1': ['old_files_still_read', '1'],
   'watch': ['watching_shows_rates'],
 }
   test('records-' + name, with_fabric, args: [files('tools.sh'), arguments], kwargs: record_test)

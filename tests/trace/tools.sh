@@ -128,17 +128,16 @@ unpack_samples() {
 
 # Goes on for FUZZ_SECONDS, from FUZZ_SEED.
 damaged_files_never_crash_a_reader() {
-	local seed=${FUZZ_SEED:-1} file
+	local first=${FUZZ_SEED:-1} seed file
 
 	unpack_samples 1
 	mkdir "$SCRATCH/damaged"
-	while ((seed < ${FUZZ_SEED:-1} + 2 || SECONDS < ${FUZZ_SECONDS:-0})); do
+	for ((seed = first; seed < first + 2 || SECONDS < ${FUZZ_SECONDS:-0}; seed++)); do
 		echo "seed $seed"
 		for file in "$SCRATCH"/samples/*.{trace,stats}; do
-			"$BUILD_ROOT/tests/trace/mangle" "$seed" 40 "$file" "$SCRATCH/damaged"
-			((++seed))
-			[[ $file == *.stats ]] || read_every_way "$SCRATCH/damaged"
+			"$BUILD_ROOT/tests/trace/mangle" "$seed" 25 "$file" "$SCRATCH/damaged"
 		done
+		read_every_way "$SCRATCH/damaged"
 	done
 }
 
@@ -182,7 +181,7 @@ old_files_still_read() {
 	diff dump.txt <(hfi1u-trace dump .)
 	diff <(jq -c '.qps[]' stats.json) <(hfi1u-stats --json . |
 		jq -c --slurpfile old stats.json '.qps[] | with_entries(select(.key | in($old[0].qps[0])))')
-	hfi1u-stats --why . | grep 'REM_ACCESS_ERR'
+	hfi1u-stats --why . | grep 'wrong LID: this QP sends to LID 9, but QP 0x5'
 }
 
 "$@"

@@ -2,7 +2,7 @@
 /*
  * Header events as a capture. Wireshark reaches its Omni-Path dissectors only through ERF records,
  * of a type that starts with the "snoop and capture" header (packet-opa-snc.c). Packets keep their
- * length on the wire, and are cut off after their headers.
+ * length on the wire, and are cut off soon after their headers.
  */
 #include "hfi1u/clock.h"
 #include "output.h"
@@ -15,6 +15,8 @@
 #define ERF_VARYING_LENGTH 0x04
 #define SNC_OUTBOUND 0
 #define SNC_INBOUND 1
+/* The dissector looks ahead, and shows nothing of a UD packet that ends with its headers. */
+#define ZEROES_AFTER_HEADERS 32
 #define MAX_CAPTURED (16 * KIB)
 
 struct frame {
@@ -53,7 +55,7 @@ static void write_packet(const struct trace_event *event, const uint8_t *bytes, 
 				      .flags = ERF_VARYING_LENGTH,
 				      .snc.port = 1 };
 	size_t length = lrh_packet_bytes((const struct lrh *)bytes);
-	size_t captured = MIN(size, length);
+	size_t captured = MIN(size + ZEROES_AFTER_HEADERS, length);
 	uint64_t seconds = event->time / SECOND, nanoseconds = event->time % SECOND;
 	struct pcap_pkthdr header = {
 		.ts = { (time_t)seconds, (suseconds_t)nanoseconds },
@@ -65,7 +67,8 @@ static void write_packet(const struct trace_event *event, const uint8_t *bytes, 
 	frame.record_length = htobe16(header.caplen);
 	frame.wire_length = htobe16(sizeof(frame.snc) + length);
 	frame.snc.direction = strcmp(event->type->name, "input_ibhdr") ? SNC_OUTBOUND : SNC_INBOUND;
-	memcpy(frame.packet, bytes, captured);
+	memset(frame.packet, 0, captured);
+	memcpy(frame.packet, bytes, MIN(size, captured));
 	pcap_dump((u_char *)dumper, &header, (const u_char *)&frame);
 }
 
