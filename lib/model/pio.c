@@ -1,42 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* PIO send contexts: a packet leaves once every block that its PBC announces has been written. */
-#include "launch.h"
+#include "pio.h"
 
 #define BLOCK_WRITTEN 0xff /* a bit for each quadword */
 #define BLOCK_STARTS_PACKET 0x100
 
-static uint64_t control_of(const struct model_send_context *context)
-{
-	return csr_get(&context->sender, SEND_CTXT_CTRL(0));
-}
-
-static uint32_t depth_of(const struct model_send_context *context)
-{
-	return MIN(field_get(SEND_CTXT_CTRL_CTXT_DEPTH, control_of(context)), PIO_MAX_BLOCKS);
-}
-
-static bool is_running(const struct model_send_context *context)
-{
-	return control_of(context) & SEND_CTXT_CTRL_CTXT_ENABLE && !context->sender.halted;
-}
-
 static uint8_t *block_at(struct model_adapter *adapter, const struct model_send_context *context,
 			 uint32_t block)
 {
-	uint32_t base = field_get(SEND_CTXT_CTRL_CTXT_BASE, control_of(context));
+	uint32_t base = field_get(SEND_CTXT_CTRL_CTXT_BASE, pio_control_of(context));
 
 	return &adapter->pio_memory[(size_t)(base + block) * PIO_BLOCK_SIZE];
 }
 
-static uint64_t pbc_at(const void *block)
-{
-	uint64_t pbc;
-
-	memcpy(&pbc, block, sizeof(pbc));
-	return le64toh(pbc);
-}
-
-static NOINLINE void return_credits(struct model_host *host, uint32_t number, uint64_t reason)
+void pio_return_credits(struct model_host *host, uint32_t number, uint64_t reason)
 {
 	struct model_send_context *context = &host->adapter->send_contexts[number];
 	const struct model_sender *sender = &context->sender;
@@ -52,12 +29,12 @@ static NOINLINE void return_credits(struct model_host *host, uint32_t number, ui
 		model_raise(host, IS_SENDCREDIT(number));
 }
 
-static COLD void halt(struct model_host *host, uint32_t number, uint64_t error)
+void pio_halt(struct model_host *host, uint32_t number, uint64_t error)
 {
 	struct model_sender *sender = &host->adapter->send_contexts[number].sender;
 
 	sender->halted = true;
-	return_credits(host, number, CR_CREDIT_RETURN_DUE_TO_ERR);
+	pio_return_credits(host, number, CR_CREDIT_RETURN_DUE_TO_ERR);
 	errors_flag(host, CSR(sender, SEND_CTXT_ERR_STATUS(0)), error, IS_SENDCTXT_ERR(number));
 }
 
@@ -73,35 +50,6 @@ void pio_initialise(struct model_send_context *context)
 	context->sender.halted = false;
 }
 
-/* Sends the packet at the head, which takes @blocks. Returns whether it left. */
-static ALWAYS_INLINE bool send_head(struct model_host *host, uint32_t number, uint64_t pbc,
-				    struct model_packet *packet, uint32_t blocks)
-{
-	struct model_send_context *context = &host->adapter->send_contexts[number];
-	enum launch_result result = model_strikes(host, MODEL_MISHAP_PIO_HALT)
-					    ? LAUNCH_DISALLOWED
-					    : launch(host, &context->sender, pbc, packet);
-
-	if (unlikely(result == LAUNCH_HELD))
-		sender_hold(host, &context->sender, number);
-	else if (unlikely(result == LAUNCH_DISALLOWED))
-		halt(host, number, SEND_CTXT_ERR_PIO_DISALLOWED_PACKET);
-	if (unlikely(result != LAUNCH_DONE))
-		return false;
-
-	context->head += blocks;
-	if (context->head >= depth_of(context))
-		context->head -= depth_of(context);
-	context->freed += blocks;
-	if (unlikely(pbc & PBC_CREDIT_RETURN))
-		return_credits(host, number, CR_CREDIT_RETURN_DUE_TO_PBC);
-	else if (context->freed - context->returned >=
-		 field_get(SEND_CTXT_CREDIT_CTRL_THRESHOLD,
-			   csr_get(&context->sender, SEND_CTXT_CREDIT_CTRL(0))))
-		return_credits(host, number, CR_CREDIT_RETURN_DUE_TO_THRESHOLD);
-	return true;
-}
-
 static uint32_t next_block(uint32_t block, uint32_t depth)
 {
 	return block + 1 == depth ? 0 : block + 1;
@@ -111,7 +59,7 @@ static uint32_t next_block(uint32_t block, uint32_t depth)
 static uint32_t whole_packet_blocks(struct model_host *host, uint32_t number)
 {
 	struct model_send_context *context = &host->adapter->send_contexts[number];
-	uint32_t depth = depth_of(context);
+	uint32_t depth = pio_depth_of(context);
 	uint32_t block = context->head;
 
 	if ((context->blocks[block] & BLOCK_WRITTEN) != BLOCK_WRITTEN)
@@ -135,14 +83,14 @@ static uint32_t whole_packet_blocks(struct model_host *host, uint32_t number)
 			return 0;
 	}
 	if (error)
-		halt(host, number, error);
+		pio_halt(host, number, error);
 	return error ? 0 : blocks;
 }
 
 static bool send_from_memory(struct model_host *host, uint32_t number, uint32_t blocks)
 {
 	struct model_send_context *context = &host->adapter->send_contexts[number];
-	uint32_t depth = depth_of(context);
+	uint32_t depth = pio_depth_of(context);
 	uint32_t block = context->head;
 	uint32_t before_wrap = MIN(blocks, depth - block);
 	const uint8_t *first = block_at(host->adapter, context, block);
@@ -152,7 +100,7 @@ static bool send_from_memory(struct model_host *host, uint32_t number, uint32_t 
 	struct iovec wrapped = { block_at(host->adapter, context, 0), bytes - head_bytes };
 	struct model_packet packet = { first + PBC_BYTES, head_bytes, bytes, &wrapped, 0 };
 
-	if (!send_head(host, number, pbc, &packet, blocks))
+	if (!pio_send_head(host, number, pbc, &packet, blocks, host->ops->transmit))
 		return false;
 	memset(&context->blocks[block], 0, before_wrap * sizeof(context->blocks[0]));
 	memset(context->blocks, 0, (blocks - before_wrap) * sizeof(context->blocks[0]));
@@ -166,21 +114,11 @@ bool pio_run(struct model_host *host, uint32_t number)
 	bool moved = false;
 	uint32_t blocks;
 
-	while (context->occupied && is_running(context) &&
+	while (context->occupied && pio_is_running(context) &&
 	       (blocks = whole_packet_blocks(host, number)) &&
 	       send_from_memory(host, number, blocks))
 		moved = true;
 	return moved;
-}
-
-static uint32_t context_of(uint32_t offset)
-{
-	return offset % PIO_SOP_DISTANCE / PIO_WINDOW_SIZE;
-}
-
-static uint32_t block_of(uint32_t offset)
-{
-	return offset % PIO_WINDOW_SIZE / PIO_BLOCK_SIZE;
 }
 
 /* Keeps a write that covers the @quadwords of each of @count blocks, and sends what it completes.
@@ -188,24 +126,24 @@ static uint32_t block_of(uint32_t offset)
 static NOINLINE void store(struct model_host *host, uint32_t offset, const void *data,
 			   uint32_t bytes, uint32_t quadwords)
 {
-	uint32_t number = context_of(offset);
-	uint32_t first = block_of(offset);
+	uint32_t number = pio_context_of(offset);
+	uint32_t first = pio_block_of(offset);
 	uint32_t end = first + div_round_up(bytes, PIO_BLOCK_SIZE);
 
-	if (number >= TXE_NUM_CONTEXTS || !is_running(&host->adapter->send_contexts[number]))
+	if (number >= TXE_NUM_CONTEXTS || !pio_is_running(&host->adapter->send_contexts[number]))
 		return;
 	struct model_send_context *context = &host->adapter->send_contexts[number];
 	uint32_t marks = quadwords | (offset >= PIO_SOP_WINDOW(0) ? BLOCK_STARTS_PACKET : 0);
-	uint32_t base = field_get(SEND_CTXT_CTRL_CTXT_BASE, control_of(context));
+	uint32_t base = field_get(SEND_CTXT_CTRL_CTXT_BASE, pio_control_of(context));
 
-	if (end > depth_of(context) ||
-	    base + depth_of(context) > TXE_PIO_MEMORY_BYTES / PIO_BLOCK_SIZE) {
-		halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OUT_OF_BOUNDS);
+	if (end > pio_depth_of(context) ||
+	    base + pio_depth_of(context) > TXE_PIO_MEMORY_BYTES / PIO_BLOCK_SIZE) {
+		pio_halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OUT_OF_BOUNDS);
 		return;
 	}
 	for (uint32_t block = first; block < end; block++) {
 		if (context->blocks[block] & quadwords) {
-			halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OVERFLOW);
+			pio_halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OVERFLOW);
 			return;
 		}
 		context->occupied += !context->blocks[block];
@@ -221,30 +159,11 @@ void pio_write_quadword(struct model_host *host, uint32_t offset, uint64_t value
 	      BIT(offset % PIO_BLOCK_SIZE / sizeof(value)));
 }
 
-/* A packet of one block that finds its context empty need not rest in PIO memory. */
-static ALWAYS_INLINE bool cut_through(struct model_host *host, uint32_t offset,
-				      const uint8_t *block)
-{
-	uint32_t number = context_of(offset);
-	uint64_t pbc = pbc_at(block);
-	uint32_t bytes = field_get(PBC_LENGTH_DWS, pbc) * 4 - PBC_BYTES;
-
-	if (offset < PIO_SOP_WINDOW(0) || number >= TXE_NUM_CONTEXTS || bytes > MODEL_HEAD_BYTES)
-		return false;
-	const struct model_send_context *context = &host->adapter->send_contexts[number];
-	struct model_packet packet = { block + PBC_BYTES, bytes, bytes, NULL, 0 };
-
-	return likely(!context->occupied && block_of(offset) == context->head &&
-		      is_running(context)) &&
-	       send_head(host, number, pbc, &packet, 1);
-}
-
 void model_write_blocks(struct model_host *host, uint32_t offset, const void *blocks,
 			uint32_t count)
 {
-	if (count != 1 || !cut_through(host, offset, blocks))
-		store(host, align_down(offset, PIO_BLOCK_SIZE), blocks, count * PIO_BLOCK_SIZE,
-		      BLOCK_WRITTEN);
+	store(host, align_down(offset, PIO_BLOCK_SIZE), blocks, count * PIO_BLOCK_SIZE,
+	      BLOCK_WRITTEN);
 }
 
 uint64_t pio_read_register(struct model_adapter *adapter, uint32_t number, uint32_t offset)
@@ -273,7 +192,7 @@ void pio_write_register(struct model_host *host, uint32_t number, uint32_t offse
 	}
 	if (offset == SEND_CTXT_CREDIT_FORCE(0) &&
 	    value & ~csr_get(sender, offset) & SEND_CTXT_CREDIT_FORCE_FORCE_RETURN &&
-	    control_of(context) & SEND_CTXT_CTRL_CTXT_ENABLE)
-		return_credits(host, number, CR_CREDIT_RETURN_DUE_TO_FORCE);
+	    pio_control_of(context) & SEND_CTXT_CTRL_CTXT_ENABLE)
+		pio_return_credits(host, number, CR_CREDIT_RETURN_DUE_TO_FORCE);
 	csr_set(sender, offset, value);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A packet in its receive context: flow checks, placing the payload, and the header queue. */
 #include "blocks.h"
-#include "packet.h"
+#include "steer.h"
 #include "wire/tid.h"
 
 #define FLOW_ERROR(kind) field_put(RHF_RCV_TYPE_ERR, RHF_RTE_EXPECTED_FLOW_##kind##_ERR)
@@ -264,6 +264,11 @@ enum model_arrival model_receive(struct model_host *host, uint32_t number,
 		return MODEL_ABSORBED;
 	write_entry(&arrival);
 	return MODEL_QUEUED;
+}
+
+uint32_t model_steer(struct model_adapter *adapter, struct model_packet *packet)
+{
+	return steer(adapter, packet);
 }
 
 bool model_deliver(struct model_host *host, const struct model_packet *packet)

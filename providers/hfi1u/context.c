@@ -42,7 +42,7 @@ __attribute__((destructor)) static void acknowledge_before_exit(void)
 		struct group *group = &shared->lanes[i]->own_group;
 
 		for (uint32_t tries = 0; tries < SPINS_BEFORE_YIELD; tries++) {
-			if (spin_try_lock(&group->lock)) {
+			if (biased_try_lock(&group->lock)) {
 				group_flush_acks(group);
 				group_unlock(group);
 				break;

@@ -60,7 +60,7 @@ static void detach(struct device *device)
 	for (uint32_t i = 0; i < device->lane_count; i++) {
 		struct group *group = &device->lanes[i]->own_group;
 
-		spin_lock(&group->lock);
+		biased_lock(&group->lock);
 		for (struct lane *lane = group->lanes; lane; lane = lane->next)
 			lane_stop(lane);
 		empty_group(group);
@@ -86,10 +86,10 @@ void device_disown(struct device *device)
 	device->inherited = true;
 	device->progress.started = false;
 	pthread_mutex_init(&device->mutex, NULL);
-	spin_unlock(&device->lobby.lock);
+	device->lobby.lock = (struct biased_lock){ 0 };
 	for (uint32_t i = 0; i < device->lane_count; i++) {
 		empty_group(&device->lanes[i]->own_group);
-		spin_unlock(&device->lanes[i]->own_group.lock);
+		device->lanes[i]->own_group.lock = (struct biased_lock){ 0 };
 	}
 	if (device->attachment)
 		attach_forget(device->attachment);

@@ -52,8 +52,8 @@ void member_merge_into(struct member *member, struct group *group)
 	if (from == group)
 		return;
 	/* Only the holder of the device's mutex waits for a second lock, so any order is safe. */
-	spin_lock(&from->lock);
-	spin_lock(&group->lock);
+	biased_lock(&from->lock);
+	biased_lock(&group->lock);
 	if (from == &group->device->lobby)
 		move_member(member, from, group);
 	else

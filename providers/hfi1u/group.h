@@ -9,8 +9,8 @@
  */
 #pragma once
 
+#include "biased_lock.h"
 #include "hfi1u/list.h"
-#include "spinlock.h"
 
 struct board;
 struct device;
@@ -29,7 +29,7 @@ struct group_watch {
 };
 
 struct group {
-	struct spinlock lock;
+	struct biased_lock lock;
 	/* The progress thread could not get in, so the next poll runs the timers for it. */
 	atomic_bool tick_wanted;
 	/* The progress thread sleeps with no short deadline, so new work must wake it. */
@@ -53,15 +53,15 @@ struct member {
 	bool armed;
 };
 
-static inline struct group *member_lock(struct member *member)
+static ALWAYS_INLINE struct group *member_lock(struct member *member)
 {
 	for (;;) {
 		struct group *group = atomic_load_explicit(&member->group, memory_order_acquire);
 
-		spin_lock(&group->lock);
+		biased_lock(&group->lock);
 		if (likely(atomic_load_explicit(&member->group, memory_order_relaxed) == group))
 			return group;
-		spin_unlock(&group->lock);
+		biased_unlock(&group->lock);
 	}
 }
 
@@ -73,7 +73,7 @@ static inline struct group *member_group(const struct member *member)
 
 static inline void group_unlock(struct group *group)
 {
-	spin_unlock(&group->lock);
+	biased_unlock(&group->lock);
 }
 
 /* These three need the device's mutex, and no group's lock. */

@@ -118,7 +118,7 @@ static void send_overdue_acks(struct lane *lane)
 	if (member_group(&lane->member)->armed_cqs)
 		send_acks(&lane->delayed_acks);
 	while (!list_is_empty(&lane->delayed_acks) &&
-	       rc_ack_is_due(first_to_ack(&lane->delayed_acks)))
+	       !rc_acked_lately(first_to_ack(&lane->delayed_acks)))
 		rc_send_overdue_ack(first_to_ack(&lane->delayed_acks));
 }
 

@@ -10,6 +10,7 @@ provider_abi_dep = declare_dependency(
 provider_needs = [attach_dep, ibverbs_headers_dep, numa_dep, sdma_dep, threads_dep, tid_dep]
 provider_core = static_library(
   'provider',
+  'biased_lock.c',
   'context.c',
   'cq.c',
   'cq_poll.c',

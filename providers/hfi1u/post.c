@@ -2,6 +2,7 @@
 #include "post.h"
 
 #include "injection.h"
+#include "post_express.h"
 #include "rc.h"
 #include "requester.h"
 
@@ -155,15 +156,11 @@ static ALWAYS_INLINE enum post_fault fill(const struct qp *qp, struct send_wqe *
 	return POST_NO_FAULT;
 }
 
-int post_send(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+/* With the lock, which it lets go. */
+static NOINLINE int post_list(struct qp *qp, struct group *group, struct ibv_send_wr *request,
+			      struct ibv_send_wr **refused)
 {
-	struct qp *qp = to_qp(verbs);
 	struct send_ring *ring = &qp->sends;
-
-	if (qp->has_builder)
-		spin_lock(&qp->builder.lock);
-
-	struct group *group = qp_lock(qp);
 	enum post_fault fault = post_admit(qp, group);
 	uint32_t tail = ring->tail;
 
@@ -179,12 +176,34 @@ int post_send(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send
 	if (likely(tail != ring->tail))
 		post_commit(qp, group, tail);
 	group_unlock(group);
-	if (qp->has_builder)
-		spin_unlock(&qp->builder.lock);
 	if (likely(!fault))
 		return 0;
 	*refused = request;
 	return post_refuse(qp, fault);
+}
+
+static NOINLINE int post_beside_builder(struct qp *qp, struct ibv_send_wr *request,
+					struct ibv_send_wr **refused)
+{
+	spin_lock(&qp->builder.lock);
+	int error = post_list(qp, qp_lock(qp), request, refused);
+	spin_unlock(&qp->builder.lock);
+	return error;
+}
+
+int post_send(struct ibv_qp *verbs, struct ibv_send_wr *request, struct ibv_send_wr **refused)
+{
+	struct qp *qp = to_qp(verbs);
+
+	if (unlikely(qp->has_builder))
+		return post_beside_builder(qp, request, refused);
+
+	struct group *group = qp_lock(qp);
+
+	if (unlikely(!request || !post_express(qp, group, request)))
+		return post_list(qp, group, request, refused);
+	group_unlock(group);
+	return 0;
 }
 
 int post_bind(struct ibv_qp *verbs, struct ibv_mw *window, struct ibv_mw_bind *bind)

@@ -52,7 +52,7 @@ void progress_idle(struct group *group)
 		struct group *other = &device->lanes[i]->own_group;
 		uint32_t polls = atomic_load_explicit(&other->polls, memory_order_relaxed);
 
-		if (other != group && polls == polls_seen[i] && spin_try_lock(&other->lock)) {
+		if (other != group && polls == polls_seen[i] && biased_try_lock(&other->lock)) {
 			if (group_poll(other))
 				group_ensure_watched(other);
 			group_unlock(other);
@@ -168,7 +168,7 @@ static uint64_t try_visit(struct group *group, uint64_t now, bool interrupted)
 	if (watch->standing_by && !interrupted && now < watch->next_visit)
 		return watch->next_visit;
 
-	if (spin_try_lock(&group->lock)) {
+	if (biased_try_lock(&group->lock)) {
 		watch->next_visit = group->lanes ? visit(group, now, interrupted) : NEVER;
 		group_unlock(group);
 	} else {

@@ -44,9 +44,35 @@ static inline bool rc_owes_more_than_an_ack(const struct qp *qp)
 #define ACK_DELAY_BEATS 32
 
 void rc_owe_ack(struct qp *qp, uint32_t psn);
-bool rc_ack_is_due(const struct qp *qp);
+
 /* Sends the ACK that is held, or leaves it to the QP's next turn. */
 void rc_release_ack(struct qp *qp);
 void rc_send_overdue_ack(struct qp *qp);
+void rc_release_ack_after_post(struct qp *qp);
+
+static ALWAYS_INLINE bool rc_acked_lately(const struct qp *qp)
+{
+	return qp->lane->beat - qp->responder.patience.beat < ACK_DELAY_BEATS;
+}
+
+/* For a post or an arrival while no ACK is held. */
+static ALWAYS_INLINE void rc_learn_patience(struct qp *qp)
+{
+	struct patience *patience = &qp->responder.patience;
+
+	if (patience->patient || !rc_acked_lately(qp))
+		return;
+	if (patience->penalty)
+		patience->penalty--;
+	else
+		patience->patient = true;
+}
+
 /* Call after a post has been sent. */
-void rc_after_post(struct qp *qp);
+static ALWAYS_INLINE void rc_after_post(struct qp *qp)
+{
+	if (list_is_linked(&qp->responder.delay_link))
+		rc_release_ack_after_post(qp);
+	else
+		rc_learn_patience(qp);
+}

@@ -13,24 +13,6 @@
 #define PACKETS_PER_ACK 16
 #define MAX_PENALTY 4096
 
-static ALWAYS_INLINE bool is_recent(const struct qp *qp)
-{
-	return qp->lane->beat - qp->responder.patience.beat < ACK_DELAY_BEATS;
-}
-
-/* For a post or an arrival while no ACK is held. */
-static ALWAYS_INLINE void learn_from_last_ack(struct qp *qp)
-{
-	struct patience *patience = &qp->responder.patience;
-
-	if (patience->patient || !is_recent(qp))
-		return;
-	if (patience->penalty)
-		patience->penalty--;
-	else
-		patience->patient = true;
-}
-
 void rc_owe_ack(struct qp *qp, uint32_t psn)
 {
 	struct responder *responder = &qp->responder;
@@ -40,7 +22,7 @@ void rc_owe_ack(struct qp *qp, uint32_t psn)
 	responder->ack_psn = psn;
 	responder->ack_owed = true;
 	if (!list_is_linked(&responder->delay_link)) {
-		learn_from_last_ack(qp);
+		rc_learn_patience(qp);
 		patience->beat = lane->beat;
 		patience->packets = 0;
 		list_append(patience->patient ? &lane->delayed_acks : &lane->prompt_acks,
@@ -51,11 +33,6 @@ void rc_owe_ack(struct qp *qp, uint32_t psn)
 		list_remove(&responder->delay_link);
 		list_append(&lane->prompt_acks, &responder->delay_link);
 	}
-}
-
-bool rc_ack_is_due(const struct qp *qp)
-{
-	return !is_recent(qp);
 }
 
 void rc_release_ack(struct qp *qp)
@@ -78,12 +55,9 @@ void rc_send_overdue_ack(struct qp *qp)
 	rc_release_ack(qp);
 }
 
-void rc_after_post(struct qp *qp)
+void rc_release_ack_after_post(struct qp *qp)
 {
-	if (!list_is_linked(&qp->responder.delay_link)) {
-		learn_from_last_ack(qp);
-		return;
-	}
 	qp->responder.patience.next_penalty = 0;
 	rc_release_ack(qp);
+	egress_flush(&qp->lane->egress);
 }

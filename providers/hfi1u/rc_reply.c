@@ -10,8 +10,15 @@ static ALWAYS_INLINE __be32 positive_aeth(const struct qp *qp)
 	return htobe32(aeth_make(AETH_ACK, AETH_NO_CREDITS, qp->responder.msn));
 }
 
-static ALWAYS_INLINE bool send_acknowledge(struct qp *qp, uint32_t psn, __be32 aeth)
+static ALWAYS_INLINE void note_acknowledge(struct qp *qp, uint32_t header_bytes)
 {
+	qp->stats->acks_sent++;
+	trace(ack_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
+}
+
+bool rc_send_acknowledge(struct qp *qp, uint32_t psn, uint32_t host_aeth)
+{
+	__be32 aeth = htobe32(host_aeth);
 	struct bth *bth = transmit_begin(qp, &qp->route, IBV_OPCODE_RC_ACKNOWLEDGE, psn);
 	uint32_t header_bytes = qp->route.bytes + sizeof(*bth) + sizeof(aeth);
 
@@ -19,14 +26,25 @@ static ALWAYS_INLINE bool send_acknowledge(struct qp *qp, uint32_t psn, __be32 a
 	if (unlikely(!transmit_packet(qp, &qp->responder.stream, &qp->route, header_bytes,
 				      (struct payload){ 0 })))
 		return false;
-	qp->stats->acks_sent++;
-	trace(ack_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
+	note_acknowledge(qp, header_bytes);
 	return true;
 }
 
-bool rc_send_acknowledge(struct qp *qp, uint32_t psn, uint32_t aeth)
+static ALWAYS_INLINE bool send_ack(struct qp *qp)
 {
-	return send_acknowledge(qp, psn, htobe32(aeth));
+	const uint32_t header_bytes = sizeof(struct lrh) + sizeof(struct bth) + sizeof(__be32);
+	struct responder *responder = &qp->responder;
+	struct egress *egress = &qp->lane->egress;
+	__be32 aeth = positive_aeth(qp);
+
+	if (unlikely(!qp->has_express || responder->stream.sdma_end > egress->ring.completed ||
+		     !pio_has_room(&egress->pio, 1)))
+		return rc_send_acknowledge(qp, responder->ack_psn, be32toh(aeth));
+	memcpy(transmit_begin_short(qp, IBV_OPCODE_RC_ACKNOWLEDGE, responder->ack_psn) + 1, &aeth,
+	       sizeof(aeth));
+	transmit_short(qp, &responder->stream, header_bytes, NULL);
+	note_acknowledge(qp, header_bytes);
+	return true;
 }
 
 static bool send_atomic_result(struct qp *qp, const struct reply *reply)
@@ -157,6 +175,6 @@ bool rc_send_responses(struct qp *qp)
 		return true;
 	if (!responder->ack_owed || list_is_linked(&responder->delay_link))
 		return false;
-	responder->ack_owed = !send_acknowledge(qp, responder->ack_psn, positive_aeth(qp));
+	responder->ack_owed = !send_ack(qp);
 	return responder->ack_owed;
 }

@@ -12,8 +12,6 @@
 #include "rc_tid.h"
 #include "transmit.h"
 
-/* Unacknowledged packets. More would only add to what a loss makes us resend. */
-#define WINDOW 512
 /* Within a long message, an ACK is requested this often. */
 #define ACK_INTERVAL 16
 
@@ -236,8 +234,7 @@ static ALWAYS_INLINE enum step take_step(struct qp *qp)
 		assign_psns(qp, wqe, 1);
 	}
 	if (likely(qp->transport == IBV_OPCODE_RC)) {
-		if (unlikely(requester->paused ||
-			     psn_distance(requester->send_psn, requester->acked_psn) >= WINDOW))
+		if (unlikely(requester->paused || !requester_has_window(qp)))
 			return STEP_WAITS;
 		qp_watch_time(qp);
 		if (wqe->traits & AWAITS_REPLY)

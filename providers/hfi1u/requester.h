@@ -7,6 +7,14 @@
 /* Packets that a QP may send in one turn, on each of its two sides. */
 #define PACKETS_PER_TURN 64
 
+/* Unacknowledged packets. More would only add to what a loss makes us resend. */
+#define REQUESTER_WINDOW 512
+
+static inline bool requester_has_window(const struct qp *qp)
+{
+	return ((qp->requester.send_psn - qp->requester.acked_psn) & PSN_MASK) < REQUESTER_WINDOW;
+}
+
 /* Returns whether it needs another turn. If not, it waits for an arrival, a timer or a post. */
 bool requester_send(struct qp *qp);
 /* Call when requests have completed. Raises the event that a move to SQD asked for. */

@@ -99,6 +99,42 @@ static ALWAYS_INLINE bool transmit(struct qp *qp, struct egress_stream *stream,
 	return path != EGRESS_BLOCKED;
 }
 
+/* These two are for a QP with @has_express, and a packet that PIO is known to have room for. */
+
+static ALWAYS_INLINE struct bth *transmit_begin_short(struct qp *qp, uint8_t opcode,
+						      uint32_t sequence)
+{
+	struct frame *frame = &qp->lane->egress.frame;
+	struct bth *bth = (void *)(frame->bytes + sizeof(struct lrh));
+
+	frame->lrh = qp->route.lrh;
+	memcpy(bth, &qp->bth, offsetof(struct bth, sequence));
+	bth->opcode = opcode;
+	bth->sequence = htobe32(sequence);
+	return bth;
+}
+
+static ALWAYS_INLINE void transmit_short(struct qp *qp, struct egress_stream *stream,
+					 uint32_t header_bytes, const struct fragment *payload)
+{
+	struct egress *egress = &qp->lane->egress;
+	struct bth *bth = (void *)(egress->frame.bytes + sizeof(struct lrh));
+	uint32_t length = payload ? payload->length : 0;
+	uint32_t pad = wire_pad(length);
+
+	if (payload) {
+		copy_bytes(egress->frame.bytes + header_bytes, payload->address, length);
+		if (unlikely(pad)) {
+			memset(egress->frame.bytes + header_bytes + length, 0, sizeof(uint32_t));
+			bth->flags |= field_put(BTH_PAD, pad);
+		}
+	}
+	frame_set_length(&egress->frame, qp->route.pbc, header_bytes + length + pad);
+	pio_write(&egress->pio, &egress->frame,
+		  div_round_up(PBC_BYTES + header_bytes + length, PIO_BLOCK_SIZE));
+	stream->pio_end = egress->pio.filled;
+}
+
 /* Appends an extension at @end, and returns the new end. */
 #define transmit_append(end, extension) \
 	((void *)((char *)memcpy(end, &(extension), sizeof(extension)) + sizeof(extension)))

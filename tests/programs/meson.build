@@ -17,3 +17,53 @@ check_data = executable(
 )
 
 steady = executable('steady', 'steady.c', dependencies: endpoint_dep, export_dynamic: true)
+
+# NAME: [SCRIPT, ARGUMENT...]
+program_tests = {
+  'ibv_devinfo': ['stock', 'device_is_described'],
+  'rdma_server': ['stock', 'rdma_server_and_client'],
+  'rping': ['stock', 'rping_validates'],
+  'ibv_rc_pingpong': ['stock', 'pingpong'],
+  'ibv_rc_pingpong-events': ['stock', 'pingpong', '-e'],
+  'data-every-operation': ['data', 'every_operation'],
+  'data-small-mtu': ['data', 'every_operation', '--mtu', '256', '--sizes', '0,255,256,257,70001'],
+  'data-events': ['data', 'every_operation', '--events', '--sizes', '0,8,5000,1M'],
+  'data-64M-aligned': ['data', 'largest_messages', '64M', 'aligned'],
+  'data-64M-odd': ['data', 'largest_messages', '67108863', 'odd'],
+  'data-psn-wrap': ['data', 'both_ways_across_psn_wrap'],
+  'data-two-adapters': ['data', 'between_two_adapters'],
+  'data-pio': ['data', 'small_sends_use_pio'],
+  'data-sdma': ['data', 'large_sends_use_sdma'],
+  'data-order': ['data', 'order_holds_across_pio_and_sdma'],
+  'data-tid-write': ['data', 'large_aligned_transfers_use_tid_rdma', 'write'],
+  'data-tid-read': ['data', 'large_aligned_transfers_use_tid_rdma', 'read'],
+  'data-tid-fall-back': ['data', 'other_transfers_fall_back'],
+  'data-target-sleeps': ['data', 'one_sided_while_target_is', 'sleeping'],
+  'data-target-spins': ['data', 'one_sided_while_target_is', 'spinning'],
+  'data-crowd': ['data', 'crowd_with_one_stopped'],
+  'refusal-missing-directory': ['refusals', 'missing_directory'],
+  'refusal-dead-daemon': ['refusals', 'dead_daemon'],
+}
+foreach operation : ['send', 'write', 'read', 'atomic']
+  foreach measure : ['lat', 'bw']
+    program = 'ib_@0@_@1@'.format(operation, measure)
+    all_sizes = operation == 'atomic' ? [] : ['-a']
+    program_tests += {
+      program: ['stock', 'perftest', program, all_sizes],
+      program + '-cm': ['stock', 'perftest', program, '-R'],
+    }
+  endforeach
+endforeach
+
+# One replaces the allocator and the other starts from an empty environment.
+if not sanitized
+  program_tests += {'steady': ['steady'], 'installed': ['installed']}
+endif
+
+foreach name, command : program_tests
+  arguments = []
+  foreach word : command
+    arguments += arguments.length() == 0 ? files(word + '.sh') : word
+  endforeach
+  test(name, with_fabric, args: arguments, kwargs: fabric_test)
+endforeach

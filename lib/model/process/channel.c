@@ -30,8 +30,7 @@ static void interrupt(struct model_host *host, uint32_t vector)
 
 static ALWAYS_INLINE void follow_faults(struct process_channel *channel)
 {
-	if (unlikely(atomic_load_explicit(&channel->fabric->faults_version, memory_order_relaxed) !=
-		     channel->faults_version))
+	if (unlikely(channel_faults_changed(channel)))
 		saboteur_update(channel);
 }
 
@@ -81,12 +80,6 @@ static void write_register(struct bus_channel *bus_channel, uint32_t offset, uin
 	model_write(&channel->host, offset, value);
 }
 
-static void write_blocks(struct bus_channel *channel, uint32_t offset, const void *blocks,
-			 uint32_t count)
-{
-	model_write_blocks(&to_process(channel)->host, offset, blocks, count);
-}
-
 static bool poll(struct bus_channel *bus_channel)
 {
 	struct process_channel *channel = to_process(bus_channel);
@@ -110,7 +103,7 @@ int channel_open(struct bus *bus, struct bus_channel **opened, struct failure *f
 		return fail(failure, ENOMEM, "no memory for a channel to the model; free some");
 	channel->channel = (struct bus_channel){ .read = read_register,
 						 .write = write_register,
-						 .write_blocks = write_blocks,
+						 .write_blocks = switch_write_blocks,
 						 .poll = poll,
 						 .bus = bus };
 	channel->host =

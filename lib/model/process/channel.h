@@ -58,11 +58,19 @@ static inline uint64_t channel_now(const struct process_channel *channel)
 	return virtual_time ? *virtual_time : clock_now();
 }
 
+static inline bool channel_faults_changed(const struct process_channel *channel)
+{
+	return atomic_load_explicit(&channel->fabric->faults_version, memory_order_relaxed) !=
+	       channel->faults_version;
+}
+
 int channel_open(struct bus *bus, struct bus_channel **channel, struct failure *failure);
 void channel_close(struct bus_channel *channel);
 
 /* The switch, which runs in the sender. Returns false if the packet has to wait. */
 bool switch_forward(struct process_channel *channel, struct model_packet *packet);
+void switch_write_blocks(struct bus_channel *channel, uint32_t offset, const void *blocks,
+			 uint32_t count);
 void switch_disconnect(struct process_channel *channel);
 
 /* The far ends of the wires, which run in the owner of the receive context. */

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 
 #define WIRE_SLOTS 512
+#define WIRE_LOOKAHEAD 8 /* slots */
 #define WIRE_DATA_BYTES (256 * KIB)
 
 /* A label is the packet's flags, with these in bits that the RHF uses for other things. */
@@ -42,12 +43,20 @@ struct wire {
 
 static_assert(sizeof(struct wire_slot) == CACHE_LINE, "a short packet crosses in one line");
 
+/* Which way of copying into the wire has been the faster. wire.c explains. */
+struct wire_filling {
+	uint32_t packets;
+	bool streams;
+	uint64_t ticks[2]; /* for a trial through the cache, and for one past it */
+};
+
 struct wire_sender {
 	struct wire *wire;
 	struct wire_position produced;
 	struct wire_position consumed; /* as last read */
 	uint64_t full_since;           /* 0 once the receiver has moved */
 	uint32_t index;
+	struct wire_filling filling;
 };
 
 struct wire_receiver {
@@ -77,6 +86,9 @@ static inline bool wire_seems_free(const struct wire_sender *sender, uint32_t da
 	       sender->produced.bytes + data_bytes - sender->consumed.bytes <= WIRE_DATA_BYTES;
 }
 
+/* Copies what follows the first @offset bytes of a packet to the next free data. */
+void wire_fill(struct wire_sender *sender, struct model_packet packet, uint32_t offset);
+
 /* Returns false if the wire is full. */
 static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct model_packet *packet)
 {
@@ -97,8 +109,9 @@ static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct mode
 			return false;
 	}
 	if (data_bytes)
-		model_packet_copy(&wire->data[sender->produced.bytes % WIRE_DATA_BYTES], packet,
-				  head_bytes, data_bytes);
+		wire_fill(sender, *packet, head_bytes);
+	/* The receiver has had that line, and taking it back would hold up a later packet. */
+	prefetch_for_write(&wire->slots[(sender->produced.slots + WIRE_LOOKAHEAD) % WIRE_SLOTS]);
 	memcpy(slot->head, packet->head, MODEL_HEAD_BYTES);
 	atomic_store_explicit(&slot->label,
 			      packet->flags | field_put(LABEL_DWORDS, packet->bytes / 4) |

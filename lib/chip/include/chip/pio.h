@@ -66,6 +66,18 @@ static inline bool pio_has_room(struct pio *pio, uint32_t blocks)
 
 void pio_write_later_blocks(struct pio *pio, const struct frame *frame, uint32_t blocks);
 
+/* Sends a frame that holds its payload, and that there is room for. */
+static ALWAYS_INLINE void pio_write(struct pio *pio, const struct frame *frame, uint32_t blocks)
+{
+	bus_write_blocks(pio->channel,
+			 PIO_SOP_WINDOW(pio->context) +
+				 pio->filled % LANE_PIO_BLOCKS * PIO_BLOCK_SIZE,
+			 frame, 1);
+	if (blocks > 1)
+		pio_write_later_blocks(pio, frame, blocks);
+	pio->filled += blocks;
+}
+
 /* Sends a frame whose length is set. Returns false, having sent nothing, if the ring is full. */
 static ALWAYS_INLINE bool pio_send(struct pio *pio, struct frame *frame, uint32_t header_bytes,
 				   const struct fragment *payload, uint32_t fragments)
@@ -85,12 +97,6 @@ static ALWAYS_INLINE bool pio_send(struct pio *pio, struct frame *frame, uint32_
 	}
 	memset(end, 0, sizeof(uint32_t)); /* the pad */
 
-	bus_write_blocks(pio->channel,
-			 PIO_SOP_WINDOW(pio->context) +
-				 pio->filled % LANE_PIO_BLOCKS * PIO_BLOCK_SIZE,
-			 frame, 1);
-	if (blocks > 1)
-		pio_write_later_blocks(pio, frame, blocks);
-	pio->filled += blocks;
+	pio_write(pio, frame, blocks);
 	return true;
 }

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A group's lock. An atomic instruction waits for every earlier store, and the store that sends a
+ * packet has to fetch its line from the receiver's core. So a thread that takes the lock many times
+ * in a row becomes its favourite, and from then on takes it with plain loads and stores. Any other
+ * thread must first end that, and pays for both with membarrier().
+ */
+#pragma once
+
+#include "spinlock.h"
+
+#define BIASED_LOCK_SEATS 4
+
+/* A seat is one thread's for good: a favourite may be deposed just before it writes @inside. */
+struct lock_seat {
+	const void *thread;
+	atomic_bool inside;
+};
+
+/* Starts zeroed. The members after @common are under it. */
+struct biased_lock {
+	struct lock_seat *_Atomic favourite;
+	atomic_bool *held; /* the flag that the holder clears to let go */
+	struct spinlock common;
+	uint8_t quarrels; /* how often the application's threads have deposed each other */
+	uint32_t streak;
+	const void *last_thread;
+	struct lock_seat *deposed;
+	struct lock_seat seats[BIASED_LOCK_SEATS];
+};
+
+void biased_lock_slowly(struct biased_lock *lock);
+/* For the progress thread and others that have better things to do than wait. */
+bool biased_try_lock(struct biased_lock *lock);
+
+static ALWAYS_INLINE bool biased_lock_as_favourite(struct biased_lock *lock)
+{
+	struct lock_seat *seat = atomic_load_explicit(&lock->favourite, memory_order_acquire);
+
+	if (unlikely(!seat || seat->thread != __builtin_thread_pointer()))
+		return false;
+	atomic_store_explicit(&seat->inside, true, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(atomic_load_explicit(&lock->favourite, memory_order_relaxed) != seat)) {
+		atomic_store_explicit(&seat->inside, false, memory_order_release);
+		return false;
+	}
+	lock->held = &seat->inside;
+	return true;
+}
+
+static ALWAYS_INLINE void biased_lock(struct biased_lock *lock)
+{
+	if (unlikely(!biased_lock_as_favourite(lock)))
+		biased_lock_slowly(lock);
+}
+
+static ALWAYS_INLINE void biased_unlock(struct biased_lock *lock)
+{
+	atomic_store_explicit(lock->held, false, memory_order_release);
+}

@@ -1,0 +1,280 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The measurements of scripts/bench for which there is no stock program. Each prints its figures
+ * on one line. Those with two processes put them on processors 0 and 1, as the others are.
+ *
+ *   probe sends COUNT    for callgrind: posts and completes inline sends in measured_*()
+ *   probe latency IDLE   microseconds one way, for 8-byte sends beside that many idle QPs
+ *   probe pipe           microseconds for a write to a pipe to wake its reader
+ *   probe memory         KiB resident after opening the device, and bytes for each QP
+ *   probe idle SECONDS   holds a connected QP, and does nothing
+ */
+#include "endpoint.h"
+#include "hfi1u/clock.h"
+#include "hfi1u/compiler.h"
+
+#include <dlfcn.h>
+#include <err.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LATENCY_ROUNDS 200000
+#define PIPE_ROUNDS 20000
+#define MEMORY_QPS 10000
+/* More than a receiver holds an acknowledgement back for. */
+#define SETTLING_POLLS 100
+
+struct end {
+	struct endpoint endpoint;
+	struct ibv_sge buffer;
+};
+
+/* One process's ends of two pipes. */
+struct line {
+	int in;
+	int out;
+	bool is_parent;
+};
+
+static void open_end(struct end *end)
+{
+	endpoint_open(&end->endpoint, &(struct endpoint_settings){ .timeout = 18 });
+
+	struct ibv_mr *region = endpoint_add_region(&end->endpoint, sizeof(uint64_t));
+
+	end->buffer = (struct ibv_sge){ (uintptr_t)region->addr, sizeof(uint64_t), region->lkey };
+}
+
+static void post_receive(struct end *end)
+{
+	endpoint_post_receive(&end->endpoint,
+			      &(struct ibv_recv_wr){ .sg_list = &end->buffer, .num_sge = 1 });
+}
+
+static struct ibv_send_wr inline_send(struct end *end)
+{
+	return (struct ibv_send_wr){ .sg_list = &end->buffer,
+				     .num_sge = 1,
+				     .opcode = IBV_WR_SEND,
+				     .send_flags = IBV_SEND_INLINE | IBV_SEND_SIGNALED };
+}
+
+static void spin_for(struct ibv_cq *cq)
+{
+	struct ibv_wc completion;
+
+	while (!ibv_poll_cq(cq, 1, &completion))
+		continue;
+	if (completion.status != IBV_WC_SUCCESS)
+		errx(EXIT_FAILURE, "a request failed: %s", ibv_wc_status_str(completion.status));
+}
+
+static __attribute__((noipa)) int measured_post(struct ibv_qp *qp, struct ibv_send_wr *request)
+{
+	static struct ibv_send_wr *refused;
+
+	return ibv_post_send(qp, request, &refused);
+}
+
+static __attribute__((noipa)) int measured_poll(struct ibv_cq *cq, struct ibv_wc *completion)
+{
+	return ibv_poll_cq(cq, 1, completion);
+}
+
+/* Under callgrind a progress thread would find us slow, and do some of the work uncounted. */
+static bool without_threads;
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+			  void *(*routine)(void *), void *argument)
+{
+	typeof(pthread_create) *create = dlsym(RTLD_NEXT, "pthread_create");
+
+	return without_threads ? 0 : create(thread, attributes, routine, argument);
+}
+
+static void run_sends(long count)
+{
+	struct ibv_wc completion;
+	struct end ends[2];
+
+	without_threads = true;
+
+	open_end(&ends[0]);
+	open_end(&ends[1]);
+	endpoint_connect(&ends[0].endpoint, &ends[1].endpoint.address);
+	endpoint_connect(&ends[1].endpoint, &ends[0].endpoint.address);
+
+	struct ibv_send_wr request = inline_send(&ends[0]);
+
+	while (count--) {
+		post_receive(&ends[1]);
+		if (measured_post(ends[0].endpoint.qp, &request))
+			errx(EXIT_FAILURE, "a send was refused");
+		spin_for(ends[1].endpoint.receive_cq);
+		for (int i = 0; i < SETTLING_POLLS; i++)
+			ibv_poll_cq(ends[1].endpoint.receive_cq, 1, &completion);
+		while (!measured_poll(ends[0].endpoint.send_cq, &completion))
+			continue;
+	}
+}
+
+static struct line split(void)
+{
+	int down[2];
+	int up[2];
+	cpu_set_t processor;
+
+	if (pipe(down) || pipe(up))
+		err(EXIT_FAILURE, "pipe");
+
+	pid_t child = fork();
+
+	CPU_ZERO(&processor);
+	CPU_SET(child != 0, &processor);
+	if (child < 0 || sched_setaffinity(0, sizeof(processor), &processor))
+		err(EXIT_FAILURE, "cannot run on two processors");
+	close(child ? up[1] : down[1]);
+	return child ? (struct line){ up[0], down[1], true }
+		     : (struct line){ down[0], up[1], false };
+}
+
+static void say(const struct line *line, const void *data, size_t size)
+{
+	if (write(line->out, data, size) != (ssize_t)size)
+		err(EXIT_FAILURE, "write");
+}
+
+static void hear(const struct line *line, void *data, size_t size)
+{
+	if (read(line->in, data, size) != (ssize_t)size)
+		errx(EXIT_FAILURE, "the other process has gone");
+}
+
+static void report_one_way(const struct line *line, uint64_t start, long rounds)
+{
+	if (!line->is_parent)
+		return;
+	printf("%.3f\n", (double)(clock_now() - start) / MICROSECOND / 2 / (double)rounds);
+	wait(NULL);
+}
+
+/* They share the CQs of @end, and so its lane, and are connected to themselves. */
+static void add_idle_qps(const struct end *end, long count)
+{
+	struct endpoint idle = end->endpoint;
+	struct ibv_qp_init_attr attributes = { .send_cq = idle.send_cq,
+					       .recv_cq = idle.receive_cq,
+					       .cap = { 1, 1, 1, 1, 0 },
+					       .qp_type = IBV_QPT_RC };
+
+	while (count--) {
+		idle.qp = ibv_create_qp(idle.pd, &attributes);
+		if (!idle.qp)
+			err(EXIT_FAILURE, "ibv_create_qp");
+		idle.address.qpn = idle.qp->qp_num;
+		endpoint_connect(&idle, &idle.address);
+	}
+}
+
+static void run_latency(long idle_qps)
+{
+	struct line line = split();
+	struct endpoint_address peer;
+	struct end end;
+
+	open_end(&end);
+	add_idle_qps(&end, idle_qps);
+	say(&line, &end.endpoint.address, sizeof(peer));
+	hear(&line, &peer, sizeof(peer));
+	endpoint_connect(&end.endpoint, &peer);
+	post_receive(&end);
+	post_receive(&end);
+	say(&line, &peer, 1);
+	hear(&line, &peer, 1);
+
+	struct ibv_send_wr request = inline_send(&end);
+	uint64_t start = clock_now();
+
+	for (long round = 0; round < LATENCY_ROUNDS; round++) {
+		if (!line.is_parent)
+			spin_for(end.endpoint.receive_cq);
+		endpoint_post_send(&end.endpoint, &request);
+		post_receive(&end);
+		spin_for(end.endpoint.send_cq);
+		if (line.is_parent)
+			spin_for(end.endpoint.receive_cq);
+	}
+	report_one_way(&line, start, LATENCY_ROUNDS);
+}
+
+static void run_pipe(void)
+{
+	struct line line = split();
+	uint64_t start = clock_now();
+	char byte = 0;
+
+	for (long round = 0; round < PIPE_ROUNDS; round++) {
+		if (line.is_parent)
+			say(&line, &byte, 1);
+		hear(&line, &byte, 1);
+		if (!line.is_parent)
+			say(&line, &byte, 1);
+	}
+	report_one_way(&line, start, PIPE_ROUNDS);
+}
+
+static long resident_bytes(void)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char text[128];
+
+	if (!file || !fgets(text, sizeof(text), file))
+		err(EXIT_FAILURE, "/proc/self/statm");
+	fclose(file);
+	return strtol(strchrnul(text, ' '), NULL, 10) * sysconf(_SC_PAGESIZE);
+}
+
+static void run_memory(void)
+{
+	struct end end;
+
+	open_end(&end);
+
+	long at_open = resident_bytes();
+
+	add_idle_qps(&end, MEMORY_QPS);
+	printf("%ld %ld\n", at_open / (long)KIB, (resident_bytes() - at_open) / MEMORY_QPS);
+}
+
+static void run_idle(long seconds)
+{
+	struct end end;
+
+	open_end(&end);
+	endpoint_connect(&end.endpoint, &end.endpoint.address);
+	sleep(seconds);
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+	long number = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+
+	if (!strcmp(name, "sends"))
+		run_sends(number);
+	else if (!strcmp(name, "latency"))
+		run_latency(number);
+	else if (!strcmp(name, "pipe"))
+		run_pipe();
+	else if (!strcmp(name, "memory"))
+		run_memory();
+	else if (!strcmp(name, "idle"))
+		run_idle(number);
+	else
+		errx(2, "usage: probe sends COUNT | latency IDLE | pipe | memory | idle SECONDS");
+	return EXIT_SUCCESS;
+}
