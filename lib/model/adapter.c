@@ -19,6 +19,7 @@ void model_reset(struct model_adapter *adapter)
 	       offsetof(struct model_adapter, losses) - offsetof(struct model_adapter, core));
 	memset(adapter->send_contexts, 0,
 	       sizeof(*adapter) - offsetof(struct model_adapter, send_contexts));
+	model_note_settings(adapter);
 }
 
 static void add_traffic(struct model_traffic *total, const struct model_traffic *part)
@@ -102,6 +103,7 @@ static void thaw(struct model_adapter *adapter)
 void model_suffer_freeze(struct model_host *host)
 {
 	freeze(host->adapter);
+	model_note_settings(host->adapter);
 	errors_flag(host, CSR(&host->adapter->receive, RCV_ERR_STATUS),
 		    RCV_ERR_STATUS_RX_RCV_QP_MAP_TABLE_UNC_ERR, IS_RXE_ERR);
 }
@@ -135,6 +137,19 @@ uint64_t model_read(struct model_host *host, uint32_t offset)
 	return core_read(host->adapter, offset);
 }
 
+/* The registers that drivers write as packets flow. None bears on the fate of a verbs packet. */
+static bool is_part_of_traffic(uint32_t offset)
+{
+	uint32_t engine = (offset - SEND_DMA(0, 0)) / SEND_DMA_STRIDE;
+	uint32_t context = (offset - SEND_CTXT(0, 0)) / SEND_CTXT_STRIDE;
+
+	return offset >= PIO_WINDOW(0) ||
+	       offset - RCV_USER(0, 0) < RXE_NUM_CONTEXTS * RCV_USER_STRIDE ||
+	       offset - RCV_ARRAY(0) < RXE_NUM_RCV_ARRAY_ENTRIES * 8 ||
+	       offset - CCE_INT_CLEAR(0) < CCE_NUM_INT_CSRS * 8 || engine < TXE_NUM_SDMA_ENGINES ||
+	       (context < TXE_NUM_CONTEXTS && offset == SEND_CTXT_CREDIT_FORCE(context));
+}
+
 void model_write(struct model_host *host, uint32_t offset, uint64_t value)
 {
 	if (offset >= PIO_WINDOW(0))
@@ -147,4 +162,6 @@ void model_write(struct model_host *host, uint32_t offset, uint64_t value)
 		model_control_write(host, offset, value);
 	else
 		core_write(host, offset, value);
+	if (!is_part_of_traffic(offset))
+		model_note_settings(host->adapter);
 }

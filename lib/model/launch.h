@@ -7,10 +7,6 @@
 
 #define MANAGEMENT_VL 15
 
-/* A host's transmit operation. The steps take it as an argument so that a host can inline its own.
- */
-typedef bool transmit_function(struct model_host *host, struct model_packet *packet);
-
 enum launch_result {
 	LAUNCH_DONE,       /* sent, or discarded by a port that is not ready */
 	LAUNCH_HELD,       /* the link has no room */
@@ -19,7 +15,7 @@ enum launch_result {
 
 /* The checks that look at more than the packet's shape. Returns those that fail. */
 uint64_t launch_check_fields(const struct model_adapter *adapter, const struct model_sender *sender,
-			     uint64_t pbc, struct model_packet packet);
+			     uint64_t pbc, const struct model_packet *packet);
 
 #define FIELD_CHECKS                                                                       \
 	(SEND_CHECK_VL | SEND_CHECK_JOB_KEY | SEND_CHECK_PARTITION_KEY | SEND_CHECK_SLID | \
@@ -62,10 +58,18 @@ static inline bool port_may_send(const struct model_adapter *adapter, uint32_t v
 	       csr_get(&adapter->send, SEND_CTRL) & SEND_CTRL_SEND_ENABLE;
 }
 
+static ALWAYS_INLINE void launch_count(struct model_sender *sender, uint64_t pbc,
+				       const struct model_packet *packet)
+{
+	struct model_traffic *sent = &sender->sent[MIN(field_get(PBC_VL, pbc), TXE_NUM_DATA_VL)];
+
+	sent->packets++;
+	sent->dwords += (packet->bytes + WIRE_ICRC_BYTES) / 4;
+}
+
 /* A misshapen packet that no check stops is discarded: the model carries only 9B packets. */
 static ALWAYS_INLINE enum launch_result launch(struct model_host *host, struct model_sender *sender,
-					       uint64_t pbc, struct model_packet *packet,
-					       transmit_function *transmit)
+					       uint64_t pbc, struct model_packet *packet)
 {
 	struct model_adapter *adapter = host->adapter;
 	uint64_t enabled = csr_get(sender, SEND_CTXT_CHECK_ENABLE(0));
@@ -74,7 +78,7 @@ static ALWAYS_INLINE enum launch_result launch(struct model_host *host, struct m
 	uint32_t vl = field_get(PBC_VL, pbc);
 
 	if (unlikely(enabled & FIELD_CHECKS) && !misshapen)
-		failed = launch_check_fields(adapter, sender, pbc, *packet);
+		failed = launch_check_fields(adapter, sender, pbc, packet);
 	if (unlikely(pbc & (PBC_TEST_BAD_ICRC | PBC_TEST_EBP)))
 		failed |= SEND_CHECK_DISALLOW_PBC_TEST;
 	if (unlikely(failed & enabled) && enabled & SEND_CHECK_ENABLE) {
@@ -87,13 +91,10 @@ static ALWAYS_INLINE enum launch_result launch(struct model_host *host, struct m
 		return LAUNCH_DONE;
 	}
 
-	uint32_t dwords = (packet->bytes + WIRE_ICRC_BYTES) / 4;
 	packet->flags = (pbc & PBC_DC_INFO ? RHF_DC_INFO : 0) |
 			(pbc & PBC_TEST_BAD_ICRC ? RHF_ICRC_ERR : 0);
-	if (unlikely(!transmit(host, packet)))
+	if (unlikely(!host->ops->transmit(host, packet)))
 		return LAUNCH_HELD;
-	struct model_traffic *sent = &sender->sent[MIN(vl, TXE_NUM_DATA_VL)];
-	sent->packets++;
-	sent->dwords += dwords;
+	launch_count(sender, pbc, packet);
 	return LAUNCH_DONE;
 }

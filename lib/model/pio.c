@@ -29,7 +29,7 @@ void pio_return_credits(struct model_host *host, uint32_t number, uint64_t reaso
 		model_raise(host, IS_SENDCREDIT(number));
 }
 
-void pio_halt(struct model_host *host, uint32_t number, uint64_t error)
+static COLD void halt(struct model_host *host, uint32_t number, uint64_t error)
 {
 	struct model_sender *sender = &host->adapter->send_contexts[number].sender;
 
@@ -48,6 +48,24 @@ void pio_initialise(struct model_send_context *context)
 	context->returned = 0;
 	context->sender.held_by = 0;
 	context->sender.halted = false;
+}
+
+/* Sends the packet at the head, which takes @blocks. Returns whether it left. */
+static ALWAYS_INLINE bool send_head(struct model_host *host, uint32_t number, uint64_t pbc,
+				    struct model_packet *packet, uint32_t blocks)
+{
+	struct model_send_context *context = &host->adapter->send_contexts[number];
+	enum launch_result result = model_strikes(host, MODEL_MISHAP_PIO_HALT)
+					    ? LAUNCH_DISALLOWED
+					    : launch(host, &context->sender, pbc, packet);
+
+	if (unlikely(result == LAUNCH_HELD))
+		sender_hold(host, &context->sender, number);
+	else if (unlikely(result == LAUNCH_DISALLOWED))
+		halt(host, number, SEND_CTXT_ERR_PIO_DISALLOWED_PACKET);
+	else
+		pio_free_blocks(host, context, number, pbc, blocks);
+	return result == LAUNCH_DONE;
 }
 
 static uint32_t next_block(uint32_t block, uint32_t depth)
@@ -83,7 +101,7 @@ static uint32_t whole_packet_blocks(struct model_host *host, uint32_t number)
 			return 0;
 	}
 	if (error)
-		pio_halt(host, number, error);
+		halt(host, number, error);
 	return error ? 0 : blocks;
 }
 
@@ -100,7 +118,7 @@ static bool send_from_memory(struct model_host *host, uint32_t number, uint32_t 
 	struct iovec wrapped = { block_at(host->adapter, context, 0), bytes - head_bytes };
 	struct model_packet packet = { first + PBC_BYTES, head_bytes, bytes, &wrapped, 0 };
 
-	if (!pio_send_head(host, number, pbc, &packet, blocks, host->ops->transmit))
+	if (!send_head(host, number, pbc, &packet, blocks))
 		return false;
 	memset(&context->blocks[block], 0, before_wrap * sizeof(context->blocks[0]));
 	memset(context->blocks, 0, (blocks - before_wrap) * sizeof(context->blocks[0]));
@@ -138,12 +156,12 @@ static NOINLINE void store(struct model_host *host, uint32_t offset, const void 
 
 	if (end > pio_depth_of(context) ||
 	    base + pio_depth_of(context) > TXE_PIO_MEMORY_BYTES / PIO_BLOCK_SIZE) {
-		pio_halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OUT_OF_BOUNDS);
+		halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OUT_OF_BOUNDS);
 		return;
 	}
 	for (uint32_t block = first; block < end; block++) {
 		if (context->blocks[block] & quadwords) {
-			pio_halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OVERFLOW);
+			halt(host, number, SEND_CTXT_ERR_PIO_WRITE_OVERFLOW);
 			return;
 		}
 		context->occupied += !context->blocks[block];
@@ -159,11 +177,26 @@ void pio_write_quadword(struct model_host *host, uint32_t offset, uint64_t value
 	      BIT(offset % PIO_BLOCK_SIZE / sizeof(value)));
 }
 
+/* A packet of one block that finds its context empty need not rest in PIO memory. */
+static bool cut_through(struct model_host *host, uint32_t offset, const uint8_t *block)
+{
+	uint32_t number = pio_context_of(offset);
+	uint64_t pbc = pbc_at(block);
+	uint32_t bytes = field_get(PBC_LENGTH_DWS, pbc) * 4 - PBC_BYTES;
+	struct model_packet packet = { block + PBC_BYTES, bytes, bytes, NULL, 0 };
+
+	return offset >= PIO_SOP_WINDOW(0) && number < TXE_NUM_CONTEXTS &&
+	       bytes <= MODEL_HEAD_BYTES &&
+	       pio_is_next(&host->adapter->send_contexts[number], offset) &&
+	       send_head(host, number, pbc, &packet, 1);
+}
+
 void model_write_blocks(struct model_host *host, uint32_t offset, const void *blocks,
 			uint32_t count)
 {
-	store(host, align_down(offset, PIO_BLOCK_SIZE), blocks, count * PIO_BLOCK_SIZE,
-	      BLOCK_WRITTEN);
+	if (count != 1 || !cut_through(host, offset, blocks))
+		store(host, align_down(offset, PIO_BLOCK_SIZE), blocks, count * PIO_BLOCK_SIZE,
+		      BLOCK_WRITTEN);
 }
 
 uint64_t pio_read_register(struct model_adapter *adapter, uint32_t number, uint32_t offset)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A packet in its receive context: flow checks, placing the payload, and the header queue. */
 #include "blocks.h"
-#include "steer.h"
+#include "packet.h"
 #include "wire/tid.h"
 
 #define FLOW_ERROR(kind) field_put(RHF_RCV_TYPE_ERR, RHF_RTE_EXPECTED_FLOW_##kind##_ERR)
@@ -121,8 +121,17 @@ static ALWAYS_INLINE bool place_eagerly(struct arrival *arrival)
 		arrival->rhf |= RHF_TID_ERR;
 		return true;
 	}
-	dma_place(arrival->host, entry_iova(entry) + used, arrival->packet, arrival->header_bytes,
-		  bytes);
+	uint64_t iova = entry_iova(entry) + used;
+
+	/* A block of a buffer is never cut by a page boundary. */
+	if (arrival->packet->bytes <= arrival->packet->head_bytes && bytes <= RCV_BUF_BLOCK_SIZE) {
+		void *block = dma_locate(arrival->host, iova, bytes, true);
+
+		if (likely(block))
+			copy_bytes(block, arrival->packet->head + arrival->header_bytes, bytes);
+	} else {
+		dma_place(arrival->host, iova, arrival->packet, arrival->header_bytes, bytes);
+	}
 	arrival->rhf |= RHF_USE_EGR_BFR | field_put(RHF_EGR_INDEX, index) |
 			field_put(RHF_EGR_OFFSET, used / RCV_BUF_BLOCK_SIZE);
 	context->eager_index = index;
@@ -264,11 +273,6 @@ enum model_arrival model_receive(struct model_host *host, uint32_t number,
 		return MODEL_ABSORBED;
 	write_entry(&arrival);
 	return MODEL_QUEUED;
-}
-
-uint32_t model_steer(struct model_adapter *adapter, struct model_packet *packet)
-{
-	return steer(adapter, packet);
 }
 
 bool model_deliver(struct model_host *host, const struct model_packet *packet)

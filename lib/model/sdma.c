@@ -153,8 +153,7 @@ static bool send_packet(struct model_host *host, uint32_t number, struct gather 
 			halt(host, number, error);
 		return false;
 	}
-	enum launch_result result =
-		launch(host, &engine->sender, le64toh(block[0]), &packet, host->ops->transmit);
+	enum launch_result result = launch(host, &engine->sender, le64toh(block[0]), &packet);
 	if (result == LAUNCH_HELD) {
 		sender_hold(host, &engine->sender, SENDER_OF_ENGINE(number));
 		return false;

@@ -29,13 +29,13 @@ static uint64_t check_route(const struct model_adapter *adapter, const struct mo
 }
 
 uint64_t launch_check_fields(const struct model_adapter *adapter, const struct model_sender *sender,
-			     uint64_t pbc, struct model_packet packet)
+			     uint64_t pbc, const struct model_packet *packet)
 {
 	struct transport_headers copy;
-	bool is_long = packet_has(&packet, sizeof(copy));
+	bool is_long = packet_has(packet, sizeof(copy));
 	const struct transport_headers *headers =
-		packet_transport(&packet, is_long ? sizeof(copy) : sizeof(copy.bth), &copy);
-	uint64_t failed = check_route(adapter, sender, pbc, packet_lrh(&packet));
+		packet_transport(packet, is_long ? sizeof(copy) : sizeof(copy.bth), &copy);
+	uint64_t failed = check_route(adapter, sender, pbc, packet_lrh(packet));
 
 	if (be16toh(headers->bth.pkey) != csr_get(sender, SEND_CTXT_CHECK_PARTITION_KEY(0)))
 		failed |= SEND_CHECK_PARTITION_KEY;

@@ -6,16 +6,17 @@
 #include "hfi1u/clock.h"
 #include "refusal.h"
 
+#define POLLS_PER_FORCED_REFILL 64
+
 /*
- * Arrivals are left alone while there are completions to take. So a slow application holds its
- * peers back, and does not run out of receives.
+ * Arrivals are mostly left alone while there are completions to take. So a slow application holds
+ * its peers back, and does not run out of receives.
  */
 static ALWAYS_INLINE bool refill(struct cq *cq, struct group *group)
 {
-	if (cq->head == cq->tail)
-		return progress_poll(group);
-	progress_note_application(group, 1);
-	return false;
+	if (cq->head != cq->tail && progress_note_application(group, 1) % POLLS_PER_FORCED_REFILL)
+		return false;
+	return progress_poll(group);
 }
 
 int cq_poll(struct ibv_cq *verbs, int limit, struct ibv_wc *completions)

@@ -18,12 +18,14 @@ struct lane;
 
 /* What the progress thread remembers of a group between visits. No other thread reads it. */
 struct group_watch {
-	uint64_t visited_at;
+	uint64_t looked_at;
 	uint64_t next_visit;
 	uint64_t next_tick;
 	uint64_t worked_at;
 	uint64_t application_seen_at;
 	uint64_t interval;
+	uint32_t polls; /* as the group counted them then */
+	bool deserted;  /* nobody had polled for a while */
 	bool standing_by;
 	bool armed;
 };
@@ -35,10 +37,10 @@ struct group {
 	/* The progress thread sleeps with no short deadline, so new work must wake it. */
 	bool unwatched;
 	struct lane *lanes;
-	/* The application's polls and the packets that they took, since the last visit. */
+	/* The application's polls and the packets that they took. It wraps. */
 	_Atomic uint32_t polls;
 	uint32_t idle_polls;
-	uint32_t armed_cqs;
+	_Atomic uint32_t armed_cqs; /* changed under the lock */
 	struct device *device;
 	const struct board *board; /* for its faults; never NULL */
 
@@ -69,6 +71,11 @@ static ALWAYS_INLINE struct group *member_lock(struct member *member)
 static inline struct group *member_group(const struct member *member)
 {
 	return atomic_load_explicit(&member->group, memory_order_relaxed);
+}
+
+static inline bool group_is_armed(const struct group *group)
+{
+	return atomic_load_explicit(&group->armed_cqs, memory_order_relaxed);
 }
 
 static inline void group_unlock(struct group *group)

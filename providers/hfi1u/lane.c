@@ -115,7 +115,7 @@ static void send_acks(struct list *acks)
 static void send_overdue_acks(struct lane *lane)
 {
 	/* With a CQ armed the application may be about to sleep, and nothing would join an ACK. */
-	if (member_group(&lane->member)->armed_cqs)
+	if (group_is_armed(member_group(&lane->member)))
 		send_acks(&lane->delayed_acks);
 	while (!list_is_empty(&lane->delayed_acks) &&
 	       !rc_acked_lately(first_to_ack(&lane->delayed_acks)))

@@ -33,6 +33,17 @@ static ALWAYS_INLINE void count(struct qp *qp, const struct packet *packet)
 	}
 }
 
+/* Of a header with no GRH: all but the length, the opcode and the flags. */
+static ALWAYS_INLINE struct familiar familiar_part(const struct lrh *lrh)
+{
+	struct familiar part;
+
+	memcpy(&part, lrh, sizeof(part));
+	part.lrh &= htobe64(~BITS(31, 16));
+	part.bth &= htobe64(BITS(47, 0));
+	return part;
+}
+
 static ALWAYS_INLINE void deliver_reliably(struct qp *qp, const struct packet *packet)
 {
 	if (unlikely(packet->traits & HAS_TID_HEADER)) {
@@ -40,6 +51,8 @@ static ALWAYS_INLINE void deliver_reliably(struct qp *qp, const struct packet *p
 		return;
 	}
 	qp->peer_has_opfn = packet->bth->destination & htobe32(BTH_OPFN);
+	if (qp->has_express && !lrh_has_grh(packet->lrh))
+		qp->familiar = familiar_part(packet->lrh);
 	if (packet->traits & IS_RESPONSE)
 		rc_receive_response(qp, packet);
 	else
@@ -109,8 +122,10 @@ static COLD void trace_arrival(uint32_t qpn, const struct packet *packet)
 	trace(input_ibhdr, qpn, bytes, packet->header_bytes + list);
 }
 
-static ALWAYS_INLINE void dispatch(struct lane *lane, struct packet *packet)
+static NOINLINE void dispatch(struct lane *lane, uint64_t rhf, const struct lrh *lrh)
 {
+	struct packet *packet = &(struct packet){ .rhf = rhf, .lrh = lrh };
+
 	if (unlikely(packet->rhf & RHF_ERROR) && !is_flow_error(packet->rhf)) {
 		drop(lane, packet, DROP_HEADER_ERROR, 0);
 		return;
@@ -145,13 +160,42 @@ static ALWAYS_INLINE void dispatch(struct lane *lane, struct packet *packet)
 		drop(lane, packet, reason, qpn);
 }
 
+/* The short way for ACKs and small sends from a familiar peer. Returns false if it does not apply.
+ */
+static ALWAYS_INLINE bool dispatch_express(struct lane *lane, uint64_t rhf, const struct lrh *lrh)
+{
+	const uint32_t header_bytes = sizeof(struct lrh) + sizeof(struct bth);
+	const struct bth *bth = (const void *)(lrh + 1);
+	uint32_t bytes = field_get(RHF_PKT_LEN, rhf) * 4 - WIRE_ICRC_BYTES;
+
+	if (unlikely(!receive_is_plain(rhf, header_bytes) || trace_enabled(input_ibhdr) ||
+		     trace_enabled(input_payload)))
+		return false;
+
+	struct qp *qp = lane->qps[qpn_index(bth_qpn(bth))];
+	struct familiar part = familiar_part(lrh);
+
+	if (unlikely(!qp || part.bth != qp->familiar.bth || part.lrh != qp->familiar.lrh))
+		return false;
+	if (bth->opcode == IBV_OPCODE_RC_ACKNOWLEDGE && bytes == header_bytes + sizeof(__be32) &&
+	    likely(!qp->tid.run)) {
+		qp->stats->acks_received++;
+		rc_receive_acknowledge(qp, bth_psn(bth), be32toh(*(const __be32 *)(bth + 1)));
+		return true;
+	}
+	return bth->opcode == IBV_OPCODE_RC_SEND_ONLY && rhf & RHF_USE_EGR_BFR &&
+	       rc_receive_short_send(qp, lrh, receive_eager_payload(&lane->receive, rhf),
+				     bytes - header_bytes - bth_pad(bth));
+}
+
 uint32_t lane_receive(struct lane *lane)
 {
 	struct packet packet;
 	uint32_t taken = 0;
 
 	while (taken < PACKETS_PER_POLL && receive_peek(&lane->receive, &packet)) {
-		dispatch(lane, &packet);
+		if (!dispatch_express(lane, packet.rhf, packet.lrh))
+			dispatch(lane, packet.rhf, packet.lrh);
 		receive_advance(&lane->receive, &packet);
 		lane->stats->packets_received++;
 		taken++;

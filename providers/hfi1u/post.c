@@ -84,7 +84,7 @@ void post_commit(struct qp *qp, struct group *group, uint32_t tail)
 		rc_after_post(qp);
 	egress_flush(&qp->lane->egress);
 	/* With a CQ armed, the application may sleep without polling again. */
-	if (unlikely(group->armed_cqs) && list_is_linked(&qp->waiting_link))
+	if (unlikely(group_is_armed(group)) && list_is_linked(&qp->waiting_link))
 		group_wake_watcher(group);
 }
 

@@ -121,21 +121,33 @@ static void count_wake_up(struct group *group, bool interrupted)
 		group->lanes->stats->keepalives_progress++;
 }
 
-/* Returns when to visit again; @now means at once. */
-static uint64_t visit(struct group *group, uint64_t now, bool interrupted)
+/* Takes note of the application's polls since the last look. Needs no lock. */
+static bool application_is_in_charge(struct group *group, uint64_t now)
 {
 	struct group_watch *watch = &group->watch;
-	uint64_t elapsed = now - watch->visited_at;
-	uint32_t polls = atomic_exchange_explicit(&group->polls, 0, memory_order_relaxed);
+	uint64_t elapsed = now - watch->looked_at;
+	uint32_t polls = atomic_load_explicit(&group->polls, memory_order_relaxed) - watch->polls;
 
-	watch->visited_at = now;
+	watch->polls += polls;
+	watch->looked_at = now;
 	if (polls)
 		watch->application_seen_at = now;
-	else if (elapsed >= FIRST_INTERVAL)
-		for (struct lane *lane = group->lanes; lane; lane = lane->next)
-			lane->beat += ACK_DELAY_BEATS;
+	watch->deserted = !polls && elapsed >= FIRST_INTERVAL;
+	return polls > elapsed / POLL_PERIOD &&
+	       (polls >= POLLS_BEFORE_SLEEP || !group_is_armed(group));
+}
+
+/* Returns when to visit again; @now means at once. */
+static uint64_t visit(struct group *group, uint64_t now, bool interrupted, bool in_charge)
+{
+	struct group_watch *watch = &group->watch;
+
+	/* Beats have stood still, and time has not. */
+	for (struct lane *lane = group->lanes; lane && watch->deserted; lane = lane->next)
+		lane->beat += ACK_DELAY_BEATS;
 
 	bool worked = group_poll(group);
+
 	if (worked) {
 		count_wake_up(group, interrupted);
 		watch->worked_at = now;
@@ -148,13 +160,12 @@ static uint64_t visit(struct group *group, uint64_t now, bool interrupted)
 		watch->next_tick = MIN(due, now + LAST_INTERVAL);
 	}
 
-	if (polls > elapsed / POLL_PERIOD && (!group->armed_cqs || polls >= POLLS_BEFORE_SLEEP))
+	if (in_charge)
 		return stand_by(watch, now);
-
 	if (worked || watch->standing_by)
 		watch->interval = 0;
 	watch->standing_by = false;
-	if (worked || (now - watch->worked_at < LINGER && !group->armed_cqs &&
+	if (worked || (now - watch->worked_at < LINGER && !group_is_armed(group) &&
 		       now - watch->application_seen_at > APPLICATION_ELSEWHERE))
 		return now;
 	return prepare_to_sleep(group, now);
@@ -164,12 +175,15 @@ static uint64_t try_visit(struct group *group, uint64_t now, bool interrupted)
 {
 	struct group_watch *watch = &group->watch;
 
-	/* Keep off the cache lines of a group that the application is polling. */
+	/* Keep off the lock and the cache lines of a group that the application is polling. */
 	if (watch->standing_by && !interrupted && now < watch->next_visit)
 		return watch->next_visit;
 
-	if (biased_try_lock(&group->lock)) {
-		watch->next_visit = group->lanes ? visit(group, now, interrupted) : NEVER;
+	bool in_charge = application_is_in_charge(group, now);
+
+	if (!(in_charge && watch->standing_by) && biased_try_lock(&group->lock)) {
+		watch->next_visit =
+			group->lanes ? visit(group, now, interrupted, in_charge) : NEVER;
 		group_unlock(group);
 	} else {
 		atomic_store_explicit(&group->tick_wanted, true, memory_order_relaxed);

@@ -33,10 +33,11 @@ void progress_idle(struct group *group);
 /* Under the lock: the application may now sleep, so arrivals and sends are for the thread. */
 void progress_hand_over(struct group *group);
 
-static inline void progress_note_application(struct group *group, uint32_t polls)
+static inline uint32_t progress_note_application(struct group *group, uint32_t polls)
 {
 	polls += atomic_load_explicit(&group->polls, memory_order_relaxed);
 	atomic_store_explicit(&group->polls, polls, memory_order_relaxed);
+	return polls;
 }
 
 /* One poll by the application, under the lock. Returns whether progress_idle() is due. */

@@ -98,6 +98,17 @@ struct doom {
 	uint32_t status;
 };
 
+/*
+ * The LRH and BTH of the last packet to pass every check of an express QP, without the fields that
+ * vary. A packet with the same would pass too. @bth is FAMILIAR_NONE when there has been none.
+ */
+struct familiar {
+	uint64_t lrh;
+	uint64_t bth;
+};
+
+#define FAMILIAR_NONE UINT64_MAX
+
 struct qp {
 	struct verbs_qp verbs;
 
@@ -115,6 +126,8 @@ struct qp {
 	bool awaits_first_packet; /* in RTR */
 	bool flushing;
 	uint32_t lost_completion; /* to a full CQ of this size; the QP fails at its next turn */
+
+	struct familiar familiar;
 
 	struct send_ring sends;
 	struct cq *send_cq;

@@ -14,6 +14,7 @@ void qp_set_state(struct qp *qp, enum ibv_qp_state state)
 		trace(qp_state, qp_number(qp), qp->state, state, be16toh(qp->route.lrh.dlid),
 		      qp->attributes.dest_qp_num, qp->requester.send_psn, qp->responder.psn);
 	qp->state = qp->stats->state = state;
+	qp->familiar.bth = FAMILIAR_NONE;
 	qp->has_express = state == IBV_QPS_RTS && qp->transport == IBV_OPCODE_RC &&
 			  !lrh_has_grh(&qp->route.lrh);
 }
@@ -194,6 +195,7 @@ static void stop_all_work(struct qp *qp)
 	qp->lost_completion = 0;
 	/* Not through qp_set_state(): the record of a destroyed QP keeps its last real state. */
 	qp->state = IBV_QPS_RESET;
+	qp->familiar.bth = FAMILIAR_NONE;
 	qp->has_express = false;
 	list_remove(&qp->waiting_link);
 	list_remove(&qp->timed_link);

@@ -6,6 +6,8 @@
 
 /* rc_completer.c: the requester's side of responses and timeouts. */
 void rc_receive_response(struct qp *qp, const struct packet *packet);
+/* The same for an ACKNOWLEDGE packet, outside a TID run. */
+void rc_receive_acknowledge(struct qp *qp, uint32_t psn, uint32_t aeth);
 /* Returns when it is next due, or NEVER if the QP has no timer running. */
 uint64_t rc_run_timer(struct qp *qp, uint64_t now);
 /* Fails the oldest request, as a NAK with that code tells us to. */
@@ -15,6 +17,9 @@ uint8_t rc_timeout_code(const struct qp *qp);
 
 /* rc_responder.c: the peer's requests. */
 void rc_receive_request(struct qp *qp, const struct packet *packet);
+/* The same for a SEND_ONLY with no GRH, if all goes plainly. If not, it does nothing. */
+bool rc_receive_short_send(struct qp *qp, const struct lrh *lrh, const void *payload,
+			   uint32_t length);
 COLD void rc_request_is_early(struct qp *qp, uint32_t psn);
 /* Owes the peer a fatal NAK for the expected PSN. A failure with a status ends the receive. */
 COLD void rc_refuse(struct qp *qp, enum nak_code code, const struct qp_failure *failure);

@@ -50,35 +50,38 @@ static ALWAYS_INLINE void note_progress(struct qp *qp)
 	requester->paused = false;
 	requester->deadline = 0;
 	requester->gap.reported = false;
-	/* A retry has been overtaken by the answer to the first try. */
-	if (unlikely(psn_distance(requester->send_psn, requester->acked_psn) < 0))
-		rewind_to_oldest(qp);
-	if (qp->sends.sending != qp->sends.tail)
+	if (qp->sends.sending != qp->sends.tail) {
+		/* A retry may have been overtaken by the answer to the first try. */
+		if (unlikely(psn_distance(requester->send_psn, requester->acked_psn) < 0))
+			rewind_to_oldest(qp);
 		qp_schedule(qp);
+	}
 	if (unlikely(qp->attributes.sq_draining))
 		requester_check_drained(qp);
 }
 
-/* Every request packet before @end has arrived. Stops at a read or atomic that lacks its reply. */
-static ALWAYS_INLINE void acknowledge(struct qp *qp, uint32_t end)
+/* Every request packet before @end has arrived. Returns false if one of them lacks its reply. */
+static ALWAYS_INLINE bool acknowledge(struct qp *qp, uint32_t end)
 {
-	struct requester *requester = &qp->requester;
-	uint32_t before = requester->acked_psn;
+	uint32_t acked = qp->requester.acked_psn;
 
-	while (requester->acked_psn != end) {
+	while (acked != end) {
 		const struct send_wqe *wqe = send_ring_at(&qp->sends, qp->sends.head);
 
 		if (unlikely(wqe->traits & AWAITS_REPLY))
 			break;
-		if (psn_distance(end, wqe->end_psn) < 0) {
-			requester->acked_psn = end;
+		if (unlikely(psn_distance(end, wqe->end_psn) < 0)) {
+			acked = end;
 			break;
 		}
-		requester->acked_psn = wqe->end_psn;
+		acked = wqe->end_psn;
 		complete_send(qp, IBV_WC_SUCCESS);
 	}
-	if (likely(requester->acked_psn != before))
+	if (likely(acked != qp->requester.acked_psn)) {
+		qp->requester.acked_psn = acked;
 		note_progress(qp);
+	}
+	return acked == end;
 }
 
 /*
@@ -195,8 +198,7 @@ static NOINLINE void receive_reply(struct qp *qp, const struct packet *packet, u
 {
 	struct requester *requester = &qp->requester;
 
-	acknowledge(qp, psn);
-	if (unlikely(psn != requester->acked_psn)) {
+	if (unlikely(!acknowledge(qp, psn))) {
 		reply_is_missing(qp, psn);
 		return;
 	}
@@ -213,36 +215,38 @@ static NOINLINE void receive_reply(struct qp *qp, const struct packet *packet, u
 	note_progress(qp);
 }
 
-void rc_receive_response(struct qp *qp, const struct packet *packet)
+static ALWAYS_INLINE bool is_outstanding(const struct requester *requester, uint32_t psn)
+{
+	return ((psn - requester->acked_psn) & PSN_MASK) <
+	       ((requester->next_psn - requester->acked_psn) & PSN_MASK);
+}
+
+void rc_receive_acknowledge(struct qp *qp, uint32_t psn, uint32_t aeth)
 {
 	struct requester *requester = &qp->requester;
-	uint32_t psn = bth_psn(packet->bth);
-
-	if (unlikely(qp->tid.run)) {
-		rc_tid_receive_response(qp, packet);
-		return;
-	}
-	if (unlikely(((psn - requester->acked_psn) & PSN_MASK) >=
-		     ((requester->next_psn - requester->acked_psn) & PSN_MASK))) {
-		qp->stats->duplicates += !!(packet->traits & AWAITS_REPLY);
-		return;
-	}
-	if (packet->traits & AWAITS_REPLY) {
-		receive_reply(qp, packet, psn);
-		return;
-	}
-
-	uint32_t aeth = be32toh(bth_trailing_dword(packet->bth));
 
 	trace(hfi1_ack, qp_number(qp), psn, aeth, requester->send_psn, requester->next_psn,
 	      qp->responder.psn);
-	if (unlikely(field_get(AETH_KIND, aeth) != AETH_ACK)) {
-		receive_nak(qp, psn, aeth);
+	if (unlikely(!is_outstanding(requester, psn)))
 		return;
-	}
-	acknowledge(qp, psn_add(psn, 1));
-	if (unlikely(requester->acked_psn != psn_add(psn, 1)))
+	if (unlikely(field_get(AETH_KIND, aeth) != AETH_ACK))
+		receive_nak(qp, psn, aeth);
+	else if (unlikely(!acknowledge(qp, psn_add(psn, 1))))
 		reply_is_missing(qp, psn);
+}
+
+void rc_receive_response(struct qp *qp, const struct packet *packet)
+{
+	uint32_t psn = bth_psn(packet->bth);
+
+	if (unlikely(qp->tid.run))
+		rc_tid_receive_response(qp, packet);
+	else if (!(packet->traits & AWAITS_REPLY))
+		rc_receive_acknowledge(qp, psn, be32toh(bth_trailing_dword(packet->bth)));
+	else if (likely(is_outstanding(&qp->requester, psn)))
+		receive_reply(qp, packet, psn);
+	else
+		qp->stats->duplicates++;
 }
 
 uint8_t rc_timeout_code(const struct qp *qp)

@@ -226,3 +226,36 @@ void rc_receive_request(struct qp *qp, const struct packet *packet)
 		refuse_for(qp, &failure);
 	}
 }
+
+bool rc_receive_short_send(struct qp *qp, const struct lrh *lrh, const void *payload,
+			   uint32_t length)
+{
+	const struct packet packet = { .lrh = lrh, .bth = (const void *)(lrh + 1) };
+	struct responder *responder = &qp->responder;
+	const struct receive_ring *ring = qp->receives;
+	const struct receive_wqe *wqe = receive_ring_at(ring, ring->head);
+	uint32_t psn = bth_psn(packet.bth);
+	struct fragment target;
+
+	if (unlikely(psn != responder->psn || responder->refusing || responder->message ||
+		     responder->receive || ring->head == ring->tail || length > qp_mtu(qp) ||
+		     !wqe->sge_count || length > wqe->sges->length ||
+		     !key_resolve(&qp->receive_keys, wqe->sges->lkey, wqe->sges->addr, length,
+				  KEY_LOCAL_WRITE, &target) ||
+		     !placement_take_receive(qp)))
+		return false;
+	copy_bytes(target.address, payload, length);
+
+	struct ibv_wc outcome = placement_outcome(&packet, IBV_WC_RECV, length);
+
+	outcome.src_qp = qp->attributes.dest_qp_num;
+	qp->stats->eager_packets++;
+	qp->stats->eager_bytes += length;
+	qp->stats->messages_received++;
+	complete_receive(qp, outcome, packet.bth->flags & BTH_SOLICITED);
+	responder->msn++;
+	rc_accept_psns(qp, 1);
+	if (bth_requests_ack(packet.bth))
+		rc_owe_ack(qp, psn);
+	return true;
+}

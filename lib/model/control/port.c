@@ -13,6 +13,7 @@ void port_set_state(struct model_host *host, enum logical_link_state state)
 		  field_put(DCC_CFG_PORT_CONFIG_LINK_STATE, state);
 	__atomic_store_n(&host->adapter->port.link, MODEL_LINK_DOWN + (state - LSTATE_DOWN),
 			 __ATOMIC_RELEASE);
+	model_note_settings(host->adapter);
 }
 
 static struct model_traffic sent_on_all_vls(const struct model_adapter *adapter)

@@ -30,8 +30,10 @@ static void interrupt(struct model_host *host, uint32_t vector)
 
 static ALWAYS_INLINE void follow_faults(struct process_channel *channel)
 {
-	if (unlikely(channel_faults_changed(channel)))
+	if (unlikely(channel_faults_changed(channel))) {
 		saboteur_update(channel);
+		memset(channel->shortcuts, 0, sizeof(channel->shortcuts));
+	}
 }
 
 static bool transmit(struct model_host *host, struct model_packet *packet)
@@ -103,7 +105,7 @@ int channel_open(struct bus *bus, struct bus_channel **opened, struct failure *f
 		return fail(failure, ENOMEM, "no memory for a channel to the model; free some");
 	channel->channel = (struct bus_channel){ .read = read_register,
 						 .write = write_register,
-						 .write_blocks = switch_write_blocks,
+						 .write_blocks = shortcut_write_blocks,
 						 .poll = poll,
 						 .bus = bus };
 	channel->host =

@@ -20,6 +20,28 @@ struct process_bus {
 
 struct saboteur;
 
+/* A packet that the switch has put on a wire. */
+struct delivery {
+	const uint8_t *head;
+	uint64_t flags;
+	uint32_t place;
+};
+
+/* The way that the last packet with these headers took. shortcut.c explains. */
+struct shortcut {
+	uint64_t words[3];
+	uint64_t flags;
+	struct wire_sender *sender;
+	struct model_send_context *context;
+	const struct model_adapter *destination;
+	const bool *raised; /* the interrupt of its receive context */
+	uint64_t settings;  /* the sum of both adapters' versions */
+	uint32_t window;    /* 0 while there has been none */
+	uint32_t place;
+};
+
+#define SHORTCUTS 8
+
 struct process_channel {
 	struct bus_channel channel;
 	struct model_host host;
@@ -37,6 +59,8 @@ struct process_channel {
 	uint32_t next_receiver;
 	struct wire_receiver *receivers;
 
+	struct delivery last_delivery;
+	struct shortcut shortcuts[SHORTCUTS];
 	struct saboteur *saboteur;           /* NULL until there have been faults */
 	struct wire_sender *senders[PLACES]; /* by receive context */
 };
@@ -69,9 +93,10 @@ void channel_close(struct bus_channel *channel);
 
 /* The switch, which runs in the sender. Returns false if the packet has to wait. */
 bool switch_forward(struct process_channel *channel, struct model_packet *packet);
-void switch_write_blocks(struct bus_channel *channel, uint32_t offset, const void *blocks,
-			 uint32_t count);
 void switch_disconnect(struct process_channel *channel);
+
+void shortcut_write_blocks(struct bus_channel *channel, uint32_t offset, const void *blocks,
+			   uint32_t count);
 
 /* The far ends of the wires, which run in the owner of the receive context. */
 void ingress_attach(struct process_channel *channel, uint32_t context);

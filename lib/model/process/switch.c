@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The switch: finds a packet's adapter and receive context, and puts it on the wire there. */
-#include "../pio.h"
-#include "../steer.h"
 #include "channel.h"
 
 #include <stdlib.h>
@@ -56,7 +54,7 @@ static NOINLINE bool give_up_waiting(struct process_channel *channel, struct wir
 static ALWAYS_INLINE bool send_to_node(struct process_channel *channel, uint32_t node,
 				       struct model_packet *packet)
 {
-	uint32_t context = steer(&channel->fabric->nodes[node].adapter, packet);
+	uint32_t context = model_steer(&channel->fabric->nodes[node].adapter, packet);
 
 	if (unlikely(context == MODEL_NONE))
 		return true;
@@ -71,6 +69,7 @@ static ALWAYS_INLINE bool send_to_node(struct process_channel *channel, uint32_t
 		return give_up_waiting(channel, sender, place);
 	/* No fence comes between the two; the wait in bus.c makes up for that. */
 	fabric_interrupt_context(channel->fabric, place);
+	channel->last_delivery = (struct delivery){ packet->head, packet->flags, place };
 	return true;
 }
 
@@ -80,9 +79,8 @@ static bool node_is_up(const struct fabric *fabric, uint32_t node)
 }
 
 /* A copy that finds no room is lost, since waiting would repeat those that have gone. */
-static NOINLINE bool send_to_all(struct process_channel *channel, struct model_packet copy)
+static NOINLINE bool send_to_all(struct process_channel *channel, struct model_packet *packet)
 {
-	struct model_packet *packet = &copy;
 	uint32_t own = channel_bus(channel)->node;
 
 	if (!send_to_node(channel, own, packet))
@@ -106,34 +104,16 @@ static NOINLINE bool find_node(struct process_channel *channel, uint16_t dlid)
 	return false;
 }
 
-static ALWAYS_INLINE bool forward(struct model_host *host, struct model_packet *packet)
+bool switch_forward(struct process_channel *channel, struct model_packet *packet)
 {
-	struct process_channel *channel = host_channel(host);
 	uint16_t dlid = be16toh(packet_lrh(packet)->dlid);
 
 	if (unlikely(!model_port_has_lid(&channel->fabric->nodes[channel->last_node].adapter.port,
 					 dlid))) {
 		if (lid_is_multicast(dlid))
-			return send_to_all(channel, *packet);
+			return send_to_all(channel, packet);
 		if (!find_node(channel, dlid))
 			return true;
 	}
 	return send_to_node(channel, channel->last_node, packet);
-}
-
-bool switch_forward(struct process_channel *channel, struct model_packet *packet)
-{
-	return forward(&channel->host, packet);
-}
-
-/* Most packets are one block. For those, all from the PIO window to the wire is one function. */
-void switch_write_blocks(struct bus_channel *bus_channel, uint32_t offset, const void *blocks,
-			 uint32_t count)
-{
-	struct process_channel *channel =
-		container_of(bus_channel, struct process_channel, channel);
-
-	if (unlikely(count != 1 || channel->host.faulty || channel_faults_changed(channel) ||
-		     !pio_cut_through(&channel->host, offset, blocks, forward)))
-		model_write_blocks(&channel->host, offset, blocks, count);
 }

@@ -76,6 +76,21 @@ static ALWAYS_INLINE bool receive_peek(const struct receive_queue *queue, struct
 	return true;
 }
 
+/* Whether it is a verbs packet with no error, and the entry has room for @header_bytes of it. */
+static ALWAYS_INLINE bool receive_is_plain(uint64_t rhf, uint32_t header_bytes)
+{
+	return (rhf & (RHF_ERROR | RHF_RCV_TYPE)) == field_put(RHF_RCV_TYPE, RHF_RCV_TYPE_IB) &&
+	       field_get(RHF_HDRQ_OFFSET, rhf) <=
+		       (RECEIVE_ENTRY_BYTES - RHF_BYTES - header_bytes) / 4;
+}
+
+static ALWAYS_INLINE const uint8_t *receive_eager_payload(const struct receive_queue *queue,
+							  uint64_t rhf)
+{
+	return queue->eager + (field_get(RHF_EGR_INDEX, rhf) << queue->eager_shift) +
+	       field_get(RHF_EGR_OFFSET, rhf) * RCV_BUF_BLOCK_SIZE;
+}
+
 /*
  * Sets the rest of a packet from receive_peek(). Returns false unless it is a 9B packet with an
  * opcode that we carry, a whole header, and its payload in an eager buffer or placed by TID. It
@@ -109,9 +124,7 @@ static ALWAYS_INLINE bool receive_parse(const struct receive_queue *queue, struc
 	packet->length = length;
 	packet->payload = NULL;
 	if (rhf & RHF_USE_EGR_BFR)
-		packet->payload = queue->eager +
-				  (field_get(RHF_EGR_INDEX, rhf) << queue->eager_shift) +
-				  field_get(RHF_EGR_OFFSET, rhf) * RCV_BUF_BLOCK_SIZE;
+		packet->payload = receive_eager_payload(queue, rhf);
 	return packet->payload || !length ||
 	       (type == RHF_RCV_TYPE_EXPECTED && info.traits & HAS_TID_HEADER);
 }
@@ -121,11 +134,13 @@ static ALWAYS_INLINE void receive_advance(struct receive_queue *queue, const str
 {
 	queue->head = (queue->head + RECEIVE_ENTRY_BYTES) & (queue->size - 1);
 	queue->sequence = queue->sequence == RHF_MAX_SEQ ? 1 : queue->sequence + 1;
-	if (packet->rhf & RHF_USE_EGR_BFR)
-		queue->eager_head = field_get(RHF_EGR_INDEX, packet->rhf);
+	bool is_due = queue->head % (RECEIVE_ENTRY_BATCH * RECEIVE_ENTRY_BYTES) == 0;
 
-	if (unlikely(queue->head % (RECEIVE_ENTRY_BATCH * RECEIVE_ENTRY_BYTES) == 0 ||
-		     (queue->eager_head - queue->eager_released) % LANE_EAGER_ENTRIES >=
-			     RECEIVE_EAGER_BATCH))
+	if (packet->rhf & RHF_USE_EGR_BFR) {
+		queue->eager_head = field_get(RHF_EGR_INDEX, packet->rhf);
+		is_due |= (queue->eager_head - queue->eager_released) % LANE_EAGER_ENTRIES >=
+			  RECEIVE_EAGER_BATCH;
+	}
+	if (unlikely(is_due))
 		receive_release(queue);
 }

@@ -109,6 +109,8 @@ enum model_loss {
 
 struct model_adapter {
 	struct model_port port;
+	/* Rises after every change that could alter where a packet goes, or whether it may. */
+	uint64_t settings_version;
 	struct {
 		uint64_t csr[0x100 / 8];
 	} core CACHE_ALIGNED;
@@ -136,6 +138,11 @@ void model_reset(struct model_adapter *adapter);
 /* Totals since the last reset. @vl is below MODEL_VLS. */
 struct model_traffic model_sent(const struct model_adapter *adapter, uint32_t vl);
 struct model_traffic model_received(const struct model_adapter *adapter);
+
+static inline void model_note_settings(struct model_adapter *adapter)
+{
+	__atomic_fetch_add(&adapter->settings_version, 1, __ATOMIC_RELEASE);
+}
 
 static inline void model_count_loss(struct model_adapter *adapter, enum model_loss loss)
 {

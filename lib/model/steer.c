@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The port's checks of an arriving packet, and the choice of its receive context. */
-#pragma once
-
 #include "blocks.h"
 #include "packet.h"
 #include "wire/tid.h"
@@ -9,14 +7,13 @@
 #define MANAGEMENT_SC 15
 #define ERROR_CONTEXT 0
 
-static inline uint32_t lose(struct model_adapter *adapter, enum model_loss loss)
+static COLD uint32_t lose(struct model_adapter *adapter, enum model_loss loss)
 {
 	model_count_loss(adapter, loss);
 	return MODEL_NONE;
 }
 
-static ALWAYS_INLINE bool port_accepts(const struct model_adapter *adapter, uint16_t dlid,
-				       bool is_management)
+static bool port_accepts(const struct model_adapter *adapter, uint16_t dlid, bool is_management)
 {
 	uint32_t link = __atomic_load_n(&adapter->port.link, __ATOMIC_RELAXED);
 
@@ -29,7 +26,7 @@ static ALWAYS_INLINE bool port_accepts(const struct model_adapter *adapter, uint
 	       (model_port_has_lid(&adapter->port, dlid) || dlid >= LID_MULTICAST_BASE);
 }
 
-static ALWAYS_INLINE bool partition_accepts(const struct model_adapter *adapter, uint16_t pkey)
+static bool partition_accepts(const struct model_adapter *adapter, uint16_t pkey)
 {
 	for (uint32_t i = 0; i < RXE_NUM_PARTITION_KEYS; i++)
 		if (pkeys_match(csr_get(&adapter->receive, RCV_PARTITION_KEY(i / 4)) >>
@@ -39,15 +36,14 @@ static ALWAYS_INLINE bool partition_accepts(const struct model_adapter *adapter,
 	return !(csr_get(&adapter->receive, RCV_CTRL) & RCV_CTRL_RCV_PARTITION_KEY_ENABLE);
 }
 
-static inline uint32_t as_error(struct model_packet *packet, uint32_t error)
+static COLD uint32_t as_error(struct model_packet *packet, uint32_t error)
 {
 	packet->flags |=
 		field_put(RHF_RCV_TYPE, RHF_RCV_TYPE_ERROR) | field_put(RHF_RCV_TYPE_ERR, error);
 	return ERROR_CONTEXT;
 }
 
-static ALWAYS_INLINE uint32_t steer_kdeth(const struct model_adapter *adapter,
-					  struct model_packet *packet)
+static uint32_t steer_kdeth(const struct model_adapter *adapter, struct model_packet *packet)
 {
 	struct transport_headers copy;
 
@@ -71,8 +67,7 @@ static ALWAYS_INLINE uint32_t steer_kdeth(const struct model_adapter *adapter,
 	return context;
 }
 
-static ALWAYS_INLINE uint32_t steer_by_table(const struct model_adapter *adapter,
-					     const struct bth *bth)
+static uint32_t steer_by_table(const struct model_adapter *adapter, const struct bth *bth)
 {
 	uint32_t slot = field_get(BITS(8, 1), bth_qpn(bth));
 
@@ -83,7 +78,7 @@ static ALWAYS_INLINE uint32_t steer_by_table(const struct model_adapter *adapter
 }
 
 /* The RSM rules are not applied: both drivers use them only for features that are off. */
-static ALWAYS_INLINE uint32_t steer(struct model_adapter *adapter, struct model_packet *packet)
+uint32_t model_steer(struct model_adapter *adapter, struct model_packet *packet)
 {
 	struct transport_headers copy;
 	const struct lrh *lrh = packet_lrh(packet);
