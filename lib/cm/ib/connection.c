@@ -9,6 +9,8 @@
 /* Longer than a peer waits before asking again, even after our MRA. */
 #define ANSWER_KEPT (10 * SECOND)
 #define MAX_ANSWERS_KEPT 1024
+/* The waits double from a millisecond, and come to half a second. */
+#define MAX_REFUSALS 9
 /* The peer has a say in how long time-wait lasts, but not without bound. */
 #define MAX_TIME_WAIT 24
 
@@ -170,6 +172,20 @@ void connection_repeat(struct cm_connection *connection)
 	struct cm_peer peer = cm_path_peer(&connection->path);
 
 	transmit(connection->cm, &peer, connection->last_sent);
+}
+
+/*
+ * Programs such as perftest tell their peer to connect and only then listen. On a real fabric the
+ * path query hides that race, and here there may be none.
+ */
+bool connection_ask_again_soon(struct cm_connection *connection)
+{
+	if (connection->refusals == MAX_REFUSALS)
+		return false;
+	connection->retries_left++;
+	cm_timer_start(connection->cm->port, &connection->timer,
+		       MILLISECOND << connection->refusals++);
+	return true;
 }
 
 void connection_answer(struct cm *cm, const struct cm_peer *sender,

@@ -259,6 +259,10 @@ static void on_reject(const struct arrival *arrival)
 
 	switch (connection ? connection->state : CM_CLOSED) {
 	case CM_REQ_SENT:
+		if (reject->status != CM_REJECT_INVALID_SERVICE_ID ||
+		    !connection_ask_again_soon(connection))
+			connection_report(connection, CM_CLOSED, CM_EVENT_REJECTED, reject);
+		break;
 	case CM_REQ_RECEIVED:
 	case CM_REP_SENT:
 		connection_report(connection, CM_CLOSED, CM_EVENT_REJECTED, reject);

@@ -65,6 +65,7 @@ struct cm_connection {
 	uint8_t response_time;
 	uint8_t max_retries;
 	uint8_t retries_left;
+	uint8_t refusals; /* for want of a listener */
 	uint8_t last_sent[CM_MAD_SIZE];
 
 	struct cm_key local_id;
