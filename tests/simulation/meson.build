@@ -1,0 +1,43 @@
+# The product in one thread and in virtual time. tests/tid scripts the same rig.
+simulation_needs = [chip_bringup_dep, model_dep, provider_needs]
+simulation_include = include_directories('.', '../../providers/hfi1u')
+
+# world.c has the other end of each.
+simulation_wraps = []
+foreach name : ['aligned_alloc', 'calloc', 'clock_gettime', 'free', 'malloc', 'sched_yield']
+  simulation_wraps += '-Wl,--wrap=' + name
+endforeach
+
+simulation_rig_dep = declare_dependency(
+  include_directories: simulation_include,
+  dependencies: simulation_needs,
+  link_args: simulation_wraps,
+  link_with: provider_core,
+  link_whole: static_library(
+    'simulation-rig',
+    'buffer.c',
+    'card.c',
+    'daemon.c',
+    'host.c',
+    'library.c',
+    'network.c',
+    'world.c',
+    include_directories: simulation_include,
+    dependencies: simulation_needs,
+  ),
+)
+
+simulate = executable(
+  'simulate',
+  'checking.c',
+  'connection.c',
+  'forger.c',
+  'main.c',
+  'posting.c',
+  'schedule.c',
+  'tally.c',
+  dependencies: simulation_rig_dep,
+)
+
+test('simulation', simulate, args: ['--seeds', '400', '--thorough'], timeout: 120)
+test('simulation-hostile', simulate, args: ['--hostile', '--seeds', '400'], timeout: 120)

@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "schedule.h"
+
+#include "card.h"
+#include "connection.h"
+#include "daemon.h"
+#include "forger.h"
+#include "tally.h"
+#include "wire/psn.h"
+#include "world.h"
+
+#define HOSTS 2
+#define LAST_GENERATION 0xffffe
+/*
+ * The weather clears for a request that has waited this long, which is three of its eight tries.
+ * So running out of retries is never bad luck.
+ */
+#define PATIENCE (50 * MILLISECOND)
+/* With nothing posted or completed for this long, a request is stuck. */
+#define STUCK (10 * SECOND)
+#define HOSTILE_STEPS 3000
+/* Steps in a row that find nothing to do, after which we look whether any would. */
+#define IDLE_STEPS 6
+
+static struct host hosts[HOSTS];
+
+static struct run {
+	uint32_t pace; /* the longest that a step takes */
+	uint32_t batch;
+	uint32_t mischief_rate;
+	uint32_t freeze_rate;
+	uint64_t changed_at;
+	uint32_t flow_generation; /* of the last TID packet */
+} run;
+
+static void choose_weather(void)
+{
+	weather.latency = ANY(0, 0, 2 * MICROSECOND, 20 * MICROSECOND);
+	weather.depth = ANY(8, 32, 128, 512);
+	weather.lazy = one_in(3);
+	plan.fair = !plan.hostile && one_in(16);
+	if (plan.fair)
+		return;
+	weather.faults_left = 1 + below(ANY(4, 16, 64));
+	weather.bulk_rate = ANY(0, 30, 100, 500);
+	weather.control_rate = ANY(2, 4, 10, 30);
+	weather.mishap_rate = plan.hostile ? 0 : ANY(0, 0, 4, 32);
+	run.freeze_rate = ANY(0, 0, 0, 300);
+}
+
+static void choose_work(void)
+{
+	plan.long_rate = ANY(0, 0, 0, 1, 1, 3);
+	plan.has_longest = plan.long_rate && one_in(64);
+	plan.requests_left = 8 + below(plan.long_rate ? 32 : ANY(16, 64, 200));
+	plan.bytes_left = plan.long_rate ? ANY(MIB, 2 * MIB, 4 * MIB) : MIB / 2;
+	plan.opcodes = one_in(2) ? UINT32_MAX : below(UINT32_MAX);
+	plan.opcodes &= plan.long_rate && one_in(2) ? 0 : UINT32_MAX;
+	plan.opcodes |= ANY(BIT(IBV_WR_RDMA_WRITE), BIT(IBV_WR_RDMA_READ),
+			    BIT(IBV_WR_RDMA_WRITE) | BIT(IBV_WR_RDMA_READ));
+	plan.late_receive_rate = ANY(0, 2, 10);
+	plan.own_region_rate = ANY(0, 2, 10);
+	plan.thinking_time = ANY(0, 20 * MICROSECOND, 3 * MILLISECOND);
+	if (plan.hostile || one_in(3)) {
+		plan.flaw_rate = ANY(0, 10, 100);
+		run.mischief_rate = ANY(30, 100, 1000);
+	}
+	run.pace = ANY(100, MICROSECOND);
+	run.batch = ANY(2, 16, 64);
+}
+
+static void limit_tids(struct host *host)
+{
+	uint32_t flows = ANY(1, 2, RXE_NUM_TID_FLOWS);
+	/* The least is what one scattered segment can need. */
+	uint32_t entries = ANY(6 * HOST_MAX_SGES, LANE_EXPECTED_ENTRIES);
+
+	host_limit_tids(host, flows, entries, LAST_GENERATION - below(ANY(1, 4, LAST_GENERATION)));
+}
+
+static enum ibv_qp_type choose_type(void)
+{
+	return one_in(plan.hostile ? 3 : 10) ? ANY(IBV_QPT_UC, IBV_QPT_UD) : IBV_QPT_RC;
+}
+
+static bool watch_for_wraps(struct parcel *parcel)
+{
+	const struct bth *bth = lrh_bth(&parcel->lrh);
+	uint32_t psn = bth_psn(bth);
+
+	if (bth->opcode == OPCODE_TID_RDMA_WRITE_DATA || bth->opcode == OPCODE_TID_RDMA_READ_RESP) {
+		uint32_t generation = field_get(FLOW_PSN_GENERATION, psn);
+
+		tally.generation_wraps += !generation && run.flow_generation == LAST_GENERATION;
+		run.flow_generation = generation;
+	} else if (!(opcode_table[bth->opcode].traits & (IS_RESPONSE | HAS_TID_HEADER))) {
+		tally.psn_24_bit_wraps += psn == PSN_VERBS_MASK + 1;
+		tally.psn_31_bit_wraps += psn == 0;
+	}
+	return true;
+}
+
+static void set_up(bool hostile)
+{
+	network_reset();
+	network_tap = hostile ? forger_tap : watch_for_wraps;
+	plan = (struct plan){ .hostile = hostile };
+	run = (struct run){ .changed_at = world.now };
+	choose_work();
+	for (uint32_t i = 0; i < HOSTS; i++) {
+		uint32_t node = one_in(8) ? 0 : i;
+
+		host_open(&hosts[i], node, ANY(1, 1, 1, 2));
+		hosts[i].device->offers_tid = !one_in(32);
+		arena_register(&hosts[i], !hostile);
+	}
+	connection_count = 0;
+	for (uint32_t count = ANY(1, 1, 2, 3, MAX_CONNECTIONS); count; count--)
+		connection_add(choose_type(), &hosts[0], &hosts[!one_in(16)]);
+	for (uint32_t i = 0; i < HOSTS; i++)
+		limit_tids(&hosts[i]);
+	choose_weather();
+	if (hostile)
+		forger_begin();
+}
+
+static void tear_down(void)
+{
+	for_each_end(end)
+		end_close(end, true);
+	for (uint32_t i = 0; i < HOSTS; i++)
+		host_require_tids_free(&hosts[i]);
+	/* What is still in flight finds only memory that has been given back. */
+	for (uint32_t node = 0; node < NODES; node++)
+		card_work(node, UINT32_MAX);
+	arena_close(hosts, HOSTS);
+	for (struct host *host = hosts; host < hosts + HOSTS; host++) {
+		for (uint32_t i = 0; i < host->device->lane_count; i++) {
+			struct lane_stats *stats = host->device->lanes[i]->stats;
+
+			require(weather.mishap_rate || !stats->pio_restarts || stats->freezes,
+				"the driver made its send context halt");
+			tally_lane(stats);
+		}
+		host_close(host);
+	}
+}
+
+/* Of a request in flight, or of one that has just finished, which must do no harm. */
+static void deregister(struct end *end)
+{
+	struct ledger *ledger = &end->ledger;
+	uint32_t first = ledger->completed - MIN(ledger->completed, 2);
+
+	if (first == ledger->posted)
+		return;
+
+	uint32_t index = first + below(ledger->posted - first);
+	struct buffer *buffer =
+		one_in(2) ? end->requests[index].local : end->requests[index].remote;
+
+	if (ledger->receives_completed < ledger->receives_posted && one_in(4))
+		buffer = end->receives[ledger->receives_completed];
+	if (!buffer || !(buffer->own_region || buffer->window))
+		return;
+	narrate("the region at %#lx is deregistered", buffer->pieces[0].addr);
+	end->connection->disturbed |= !buffer->released || buffer->window;
+	tally.deregistrations += !buffer->released;
+	buffer_withdraw(buffer);
+}
+
+static void make_mischief(struct end *end)
+{
+	if (end->ledger.closed || end_state(end) == IBV_QPS_RESET)
+		return;
+	switch (below(8)) {
+	case 0:
+		end_close(end, one_in(2));
+		break;
+	case 1:
+		narrate("end %u is moved to the error state", end->number);
+		end->connection->disturbed = true;
+		must(qp_move(end->qp, IBV_QPS_ERR));
+		break;
+	case 2:
+		if (end_state(end) == IBV_QPS_RTS && !qp_move(end->qp, IBV_QPS_SQD))
+			narrate("end %u drains its send queue", end->number);
+		break;
+	default:
+		deregister(end);
+	}
+}
+
+static void complete(const struct ibv_wc *wc)
+{
+	run.changed_at = world.now;
+	check_completion(wc);
+}
+
+static bool attend(struct end *end)
+{
+	if (end->due > world.now || !end_needs_attention(end))
+		return false;
+	run.changed_at = world.now;
+	end_attend(end);
+	return true;
+}
+
+static void forecast(void)
+{
+	weather.calm = false;
+	for_each_end(end)
+		weather.calm |= !end->connection->disturbed && end_outstanding(end) &&
+				world.now - end->ledger.waiting_since > PATIENCE;
+}
+
+/* One thing, chosen by chance. Returns whether there was anything to it. */
+static bool step(void)
+{
+	struct host *host = &hosts[below(HOSTS)];
+	struct end *end = end_numbered(below(2 * connection_count));
+
+	world.now += below(run.pace);
+	if (world.now >= host->next_tick) {
+		forecast();
+		host_tick(host, false);
+	}
+	if (one_in(run.mischief_rate))
+		make_mischief(end);
+	if (weather_strikes(run.freeze_rate))
+		daemon_freeze(host->node);
+	if (plan.hostile)
+		forger_step(end);
+	switch (below(6)) {
+	case 0:
+	case 1:
+		return card_work(host->node, 1 + below(run.batch));
+	case 2:
+	case 3:
+		return host_poll(host);
+	case 4:
+		return host_reap(host, complete);
+	default:
+		return attend(end);
+	}
+}
+
+/* Everything, once. Returns when there will be more to do: now, later or NEVER. */
+static uint64_t sweep(void)
+{
+	uint64_t due = NEVER;
+	bool busy = false;
+
+	for (struct host *host = hosts; host < hosts + HOSTS; host++)
+		busy |= card_work(host->node, run.batch) | host_poll(host) |
+			host_reap(host, complete);
+	for_each_end(end)
+		busy |= attend(end);
+	if (busy)
+		return world.now;
+
+	for (struct host *host = hosts; host < hosts + HOSTS; host++) {
+		uint64_t timers = host_tick(host, true);
+
+		due = MIN(due, timers);
+		busy |= host_poll(host) | host_reap(host, complete);
+	}
+	for (uint32_t node = 0; node < NODES; node++)
+		busy |= card_work(node, run.batch);
+	for_each_end(end)
+		if (end_needs_attention(end))
+			due = MIN(due, end->due);
+	due = MIN(due, network_next_arrival());
+	return busy ? world.now : MAX(due, world.now);
+}
+
+static bool is_finished(void)
+{
+	for_each_end(end)
+		if (end_outstanding(end) || end_needs_attention(end))
+			return false;
+	return network_next_arrival() == NEVER;
+}
+
+static _Noreturn void report_stuck(void)
+{
+	for_each_end(end)
+		require(!end_outstanding(end), "end %u, request %u: never completes", end->number,
+			end->ledger.completed);
+	violation("packets go to and fro for ever");
+}
+
+static void play(void)
+{
+	for (uint32_t steps = 0, idle = 0; !plan.hostile || steps < HOSTILE_STEPS; steps++) {
+		if (!plan.hostile && world.now - run.changed_at > STUCK)
+			report_stuck();
+		idle = step() ? 0 : idle + 1;
+		if (idle < IDLE_STEPS)
+			continue;
+		idle = 0;
+
+		uint64_t due = sweep();
+
+		if (due == world.now)
+			continue;
+		if (is_finished())
+			return;
+		world.now = MIN(due, world.now + STUCK);
+		forecast();
+	}
+}
+
+uint64_t schedule_run(uint64_t seed, bool hostile)
+{
+	int64_t allocations = world.allocations;
+	uint32_t mappings = card_mappings();
+	bool undisturbed = !hostile;
+
+	world_begin(seed);
+	set_up(hostile);
+	play();
+	for_each_end(end) {
+		check_finished(end);
+		undisturbed &= !end->connection->disturbed;
+	}
+	for (uint32_t i = 0; i < HOSTS && undisturbed; i++)
+		host_require_tids_free(&hosts[i]);
+	tear_down();
+	require(world.allocations == allocations, "%ld allocations have leaked",
+		world.allocations - allocations);
+	require(card_mappings() == mappings, "a DMA mapping has leaked");
+	return world.digest;
+}

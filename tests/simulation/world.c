@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "world.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FIRST_MOMENT SECOND
+#define YIELD_TIME (10 * MICROSECOND)
+/* Fills what malloc() returns, so that a read of it fails the same way every time. */
+#define UNINITIALISED 0xa5
+
+struct world world;
+
+void world_begin(uint64_t seed)
+{
+	world.random = random_next(&seed);
+	world.now = FIRST_MOMENT;
+	world.digest = 0;
+}
+
+static void print_line(FILE *stream, const char *format, va_list arguments)
+{
+	uint64_t elapsed = world.now - FIRST_MOMENT;
+
+	fprintf(stream, "%9.3f ms  ", (double)elapsed / MILLISECOND);
+	vfprintf(stream, format, arguments);
+	fputc('\n', stream);
+}
+
+void world_print(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	print_line(stdout, format, arguments);
+	va_end(arguments);
+}
+
+void violation(const char *format, ...)
+{
+	va_list arguments;
+
+	fflush(stdout);
+	va_start(arguments, format);
+	print_line(stderr, format, arguments);
+	va_end(arguments);
+	_exit(EXIT_FAILURE);
+}
+
+/* Declares both names of a function that meson.build passes to --wrap, and begins ours. */
+#define WRAP(type, name, ...)            \
+	type __real_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__); \
+	type __wrap_##name(__VA_ARGS__)
+
+WRAP(int, clock_gettime, clockid_t clock, struct timespec *time)
+{
+	if (world.real_time)
+		return __real_clock_gettime(clock, time);
+	*time = clock_timespec(world.now);
+	return 0;
+}
+
+WRAP(int, sched_yield, void)
+{
+	world.now += YIELD_TIME;
+	return 0;
+}
+
+static void *counted(void *memory, int filling, size_t size)
+{
+	require(memory, "the heap is exhausted");
+	world.allocations++;
+	return memset(memory, filling, size);
+}
+
+WRAP(void *, malloc, size_t size)
+{
+	return counted(__real_malloc(size), UNINITIALISED, size);
+}
+
+WRAP(void *, calloc, size_t count, size_t size)
+{
+	return counted(__real_calloc(count, size), 0, 0);
+}
+
+WRAP(void *, aligned_alloc, size_t alignment, size_t size)
+{
+	return counted(__real_aligned_alloc(alignment, size), UNINITIALISED, size);
+}
+
+WRAP(void, free, void *memory)
+{
+	world.allocations -= memory != NULL;
+	__real_free(memory);
+}
