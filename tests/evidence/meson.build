@@ -10,3 +10,6 @@ test(
   args: files('recorded.sh'),
   kwargs: fabric_test + {'depends': product + traffic},
 )
+
+rnr_counts = executable('rnr-counts', 'rnr_counts.c', dependencies: cm_ends_dep)
+test('evidence-rnr-counts', with_fabric, args: ['hfi1u-run', rnr_counts], kwargs: fabric_test)

@@ -39,3 +39,13 @@ foreach name, arguments : {
 }
   test('fault-data-' + name, with_fabric, args: [files('data.sh'), arguments], kwargs: faulty_data)
 endforeach
+
+# Each round checks 51.2 MiB.
+ten_gib = ['--operations', 'send,write,read', '--sizes', '5000,64K,1M', '--shapes', 'aligned,odd']
+test(
+  'fault-data-10GiB',
+  with_fabric,
+  args: [files('data.sh'), lossy, ten_gib, '--depth', '8', '--repeat', '200'],
+  suite: 'slow',
+  kwargs: faulty_data + {'timeout': 900},
+)

@@ -16,3 +16,9 @@ hfi1u_run = executable(
   dependencies: [common_dep, control_dep, fault_dep],
   install: true,
 )
+
+install_man('../../docs/man/hfi1u-run.1')
+install_data(
+  '../../completions/hfi1u-run',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

@@ -8,3 +8,9 @@ hfi1u_stats = executable(
   dependencies: [common_dep, control_dep, stats_dep, jansson_dep],
   install: true,
 )
+
+install_man('../../docs/man/hfi1u-stats.1')
+install_data(
+  '../../completions/hfi1u-stats',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

@@ -11,3 +11,9 @@ hfi1u_trace = executable(
   dependencies: [common_dep, control_dep, trace_dep, jansson_dep, dependency('libpcap')],
   install: true,
 )
+
+install_man('../../docs/man/hfi1u-trace.1')
+install_data(
+  '../../completions/hfi1u-trace',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)
