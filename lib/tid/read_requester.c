@@ -70,10 +70,11 @@ bool tid_reader_send(struct tid_requester *requester, uint64_t now)
 	struct tid_reader *reader = &requester->reader;
 	struct tid_receiver *receiver = &reader->receiver;
 
+	tid_receiver_report_withdrawal(receiver);
 	while (reader->granting_psn != requester->end_psn &&
 	       tid_receiver_pending(receiver) < window(requester->qp) && grant_next(requester))
 		tid_requester_await(requester, now);
-	for (; reader->asking != receiver->newest; reader->asking++)
+	for (; (int32_t)(receiver->newest - reader->asking) > 0; reader->asking++)
 		if (!send_request(requester, tid_receiver_grant_at(receiver, reader->asking)))
 			return true;
 	return false;

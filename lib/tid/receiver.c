@@ -124,6 +124,8 @@ enum tid_grant_result tid_receiver_grant(struct tid_receiver *receiver, const st
 	uint32_t packets = tid_packets(qp, span->length);
 	struct tid_grant *grant;
 
+	if (unlikely(receiver->cut_short))
+		return GRANT_DEFERRED;
 	if (!entries)
 		return GRANT_DENIED;
 	if (tid_receiver_pending(receiver) ? !may_continue(receiver, entries, packets)
@@ -154,9 +156,10 @@ uint32_t tid_receiver_find(struct tid_receiver *receiver, uint32_t psn)
 	return index;
 }
 
-static void close_oldest(struct tid_receiver *receiver)
+/* For a grant that has just ceased to be pending. */
+static void close_grant(struct tid_receiver *receiver, uint32_t index)
 {
-	const struct tid_grant *grant = tid_receiver_grant_at(receiver, receiver->oldest++);
+	const struct tid_grant *grant = tid_receiver_grant_at(receiver, index);
 
 	for (uint32_t i = 0; i < grant->entry_count; i++)
 		tid_pool_close_entry(receiver->qp->pool, grant->entries[i]);
@@ -179,7 +182,7 @@ void tid_receiver_finish(struct tid_receiver *receiver)
 
 	qp->stats->tid_packets_received += tid_packets(qp, length);
 	qp->stats->tid_bytes_received += length;
-	close_oldest(receiver);
+	close_grant(receiver, receiver->oldest++);
 }
 
 void tid_receiver_stop(struct tid_receiver *receiver)
@@ -188,7 +191,7 @@ void tid_receiver_stop(struct tid_receiver *receiver)
 
 	if (tid_receiver_pending(receiver)) {
 		while (tid_receiver_pending(receiver))
-			close_oldest(receiver);
+			close_grant(receiver, receiver->oldest++);
 		tid_pool_flush(pool);
 	} else if (tid_receiver_is_waiting(receiver)) {
 		list_remove(&receiver->link);
@@ -196,29 +199,38 @@ void tid_receiver_stop(struct tid_receiver *receiver)
 	}
 }
 
-static const struct tid_grant *find_withdrawn(struct tid_receiver *receiver)
+/* The index of the first grant whose memory is no longer ours to give; @newest if there is none. */
+static uint32_t find_withdrawn(struct tid_receiver *receiver)
 {
 	struct fragment fragments[TID_MAX_FRAGMENTS];
+	uint32_t index = receiver->oldest;
 
-	for (uint32_t index = receiver->oldest; index != receiver->newest; index++) {
-		const struct tid_grant *grant = tid_receiver_grant_at(receiver, index);
+	while (index != receiver->newest &&
+	       receiver->qp->host->map(receiver->qp, &tid_receiver_grant_at(receiver, index)->span,
+				       fragments))
+		index++;
+	return index;
+}
 
-		if (!receiver->qp->host->map(receiver->qp, &grant->span, fragments))
-			return grant;
-	}
-	return NULL;
+void tid_receiver_report_withdrawal(struct tid_receiver *receiver)
+{
+	const struct tid_grant *grant = tid_receiver_grant_at(receiver, receiver->newest);
+
+	if (unlikely(receiver->cut_short) && !tid_receiver_pending(receiver))
+		tid_deny_access(receiver->qp, &grant->span, grant->psn);
 }
 
 void tid_pool_revoke(struct tid_pool *pool)
 {
 	list_for_each_safe(link, &pool->holders) {
 		struct tid_receiver *receiver = container_of(link, struct tid_receiver, link);
-		const struct tid_grant *grant = find_withdrawn(receiver);
+		uint32_t index = find_withdrawn(receiver);
 
-		if (!grant)
+		if (index == receiver->newest)
 			continue;
-		tid_deny_access(receiver->qp, &grant->span, grant->psn);
-		tid_receiver_stop(receiver);
+		while (receiver->newest != index)
+			close_grant(receiver, --receiver->newest);
+		receiver->cut_short = true;
 		receiver->qp->host->wake(receiver->qp);
 	}
 	/* Entries that were closed in the ordinary way may still be on their way to the adapter. */

@@ -40,6 +40,8 @@ struct tid_receiver {
 	bool software_checks; /* the adapter saw a sequence error, and has stopped counting */
 	bool gap_reported;
 	uint32_t last_seen;
+	/* The grant at @newest was taken back with its key, and so were any after it. */
+	bool cut_short;
 
 	struct tid_entry_set held;
 	uint32_t oldest; /* grants are pending from here up to @newest */
@@ -98,6 +100,8 @@ void tid_receiver_stop(struct tid_receiver *receiver);
 /* Opens @span, at most a segment of whole pages, to the peer. */
 enum tid_grant_result tid_receiver_grant(struct tid_receiver *receiver, const struct tid_span *span,
 					 uint32_t psn);
+/* Fails the QP for a grant that was taken back, once those before it have ended. */
+void tid_receiver_report_withdrawal(struct tid_receiver *receiver);
 /* The index of the first pending grant at or after @psn; @newest if there is none. */
 uint32_t tid_receiver_find(struct tid_receiver *receiver, uint32_t psn);
 

@@ -141,6 +141,7 @@ bool tid_write_responder_send(struct tid_responder *responder, uint32_t before_p
 	struct tid_write_responder *writes = &responder->writes;
 	struct tid_receiver *receiver = &writes->receiver;
 
+	tid_receiver_report_withdrawal(receiver);
 	while (writes->oldest != writes->newest &&
 	       tid_receiver_pending(receiver) < TID_WRITE_WINDOW)
 		if (psn_distance(oldest_request(writes)->psn, before_psn) >= 0 ||
@@ -149,7 +150,7 @@ bool tid_write_responder_send(struct tid_responder *responder, uint32_t before_p
 	watch_shortage(responder, now);
 	if (unlikely(writes->rnr != RNR_NONE))
 		return writes->rnr == RNR_DUE && !send_rnr_nak(responder, msn);
-	for (; writes->announcing != receiver->newest; writes->announcing++)
+	for (; (int32_t)(receiver->newest - writes->announcing) > 0; writes->announcing++)
 		if (!announce(responder, tid_receiver_grant_at(receiver, writes->announcing), msn))
 			return true;
 	return false;

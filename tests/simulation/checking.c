@@ -63,6 +63,22 @@ static bool is_impatient(const struct end *end)
 	return end->ledger.settings.retries < 7;
 }
 
+static bool is_refused(const struct request *request)
+{
+	return request->flaw == FLAW_REMOTE_KEY || is_withdrawn(request->remote);
+}
+
+/* A NAK acknowledges no TID request, so one whose own answer was lost is blamed, as in Linux. */
+static bool precedes_refusal(const struct end *end, const struct request *request)
+{
+	for (; !plan.fair && request < end->requests + end->ledger.posted &&
+	       request->length >= TID_SEGMENT_BYTES;
+	     request++)
+		if (is_refused(request))
+			return true;
+	return false;
+}
+
 /* Some statuses blame the request itself, and may be given only to one that deserves it. */
 static bool is_deserved(const struct end *end, const struct request *request,
 			enum ibv_wc_status status)
@@ -71,7 +87,7 @@ static bool is_deserved(const struct end *end, const struct request *request,
 	case IBV_WC_LOC_PROT_ERR:
 		return request->flaw == FLAW_LOCAL_KEY || is_withdrawn(request->local);
 	case IBV_WC_REM_ACCESS_ERR:
-		return request->flaw == FLAW_REMOTE_KEY || is_withdrawn(request->remote);
+		return is_refused(request) || precedes_refusal(end, request);
 	case IBV_WC_REM_INV_REQ_ERR:
 		return request->flaw == FLAW_SHORT_RECEIVE || request->invalidated_key;
 	case IBV_WC_RNR_RETRY_EXC_ERR:

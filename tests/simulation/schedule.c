@@ -38,7 +38,7 @@ static void choose_weather(void)
 	weather.latency = ANY(0, 0, 2 * MICROSECOND, 20 * MICROSECOND);
 	weather.depth = ANY(8, 32, 128, 512);
 	weather.lazy = one_in(3);
-	plan.fair = !plan.hostile && one_in(16);
+	plan.fair = !plan.hostile && one_in(10);
 	if (plan.fair)
 		return;
 	weather.faults_left = 1 + below(ANY(4, 16, 64));

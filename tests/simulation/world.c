@@ -1,19 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "world.h"
 
-#include <inttypes.h>
+#include <sanitizer/asan_interface.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define FIRST_MOMENT SECOND
 #define YIELD_TIME (10 * MICROSECOND)
 /* Fills what malloc() returns, so that a read of it fails the same way every time. */
 #define UNINITIALISED 0xa5
+/* Mappings up to this size are the driver's rings, which are kept for the next run. */
+#define LARGEST_KEPT MIB
+#define KEPT 64
 
 struct world world;
+
+static struct {
+	void *pages;
+	size_t length;
+} kept[KEPT];
+static uint32_t kept_count;
 
 void world_begin(uint64_t seed)
 {
@@ -97,4 +107,29 @@ WRAP(void, free, void *memory)
 {
 	world.allocations -= memory != NULL;
 	__real_free(memory);
+}
+
+/* Page faults would otherwise be a third of a seed's time. */
+WRAP(void *, mmap, void *address, size_t length, int protection, int flags, int fd, off_t offset)
+{
+	for (uint32_t i = 0; i < kept_count; i++) {
+		void *pages = kept[i].pages;
+
+		if (kept[i].length == length) {
+			kept[i] = kept[--kept_count];
+			ASAN_UNPOISON_MEMORY_REGION(pages, length);
+			return memset(pages, 0, length);
+		}
+	}
+	return __real_mmap(address, length, protection, flags, fd, offset);
+}
+
+WRAP(int, munmap, void *pages, size_t length)
+{
+	if (length > LARGEST_KEPT || kept_count == KEPT)
+		return __real_munmap(pages, length);
+	ASAN_POISON_MEMORY_REGION(pages, length);
+	kept[kept_count].pages = pages;
+	kept[kept_count++].length = length;
+	return 0;
 }

@@ -39,6 +39,6 @@ void tid_pool_restore(struct tid_pool *pool);
 
 /*
  * Call after withdrawing a key. On return the adapter no longer writes to memory that it named, and
- * each QP that was receiving there has been woken with a failure in its outcome.
+ * each QP that was receiving there has been woken, to fail once its earlier transfers have ended.
  */
 void tid_pool_revoke(struct tid_pool *pool);
