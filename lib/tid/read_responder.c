@@ -49,6 +49,10 @@ bool tid_read_responder_accept(struct tid_responder *responder, const struct tid
 	if (!tid_segment_accept(responder->qp, &segment, packet, request->read_request.flow_psn,
 				request->read_request.flow_qpn))
 		return false;
+	if (segment.psn == responder->next_psn)
+		reads->unanswered |= BIT(slot);
+	else if (reads->segments[slot].psn != segment.psn)
+		reads->unanswered &= ~BIT(slot);
 	reads->segments[slot] = segment;
 	reads->pending |= BIT(slot);
 	note_read_request(responder, &segment);
@@ -71,11 +75,18 @@ bool tid_read_responder_send(struct tid_responder *responder, uint32_t before_ps
 
 	if (!segment)
 		return false;
-	if (!tid_segment_send(responder->qp, segment, msn)) {
+
+	uint32_t slot = BIT(segment - reads->segments);
+	bool denied = !tid_segment_send(responder->qp, segment, msn);
+
+	/* One that has been answered may be long over, and its region rightly gone. */
+	if (denied && reads->unanswered & slot) {
 		tid_deny_access(responder->qp, &segment->span, segment->psn);
 		return true;
 	}
-	if (segment->sent == segment->packets)
-		reads->pending &= ~BIT(segment - reads->segments);
+	if (denied || segment->sent == segment->packets) {
+		reads->pending &= ~slot;
+		reads->unanswered &= ~slot;
+	}
 	return next_segment(reads, before_psn);
 }

@@ -49,7 +49,8 @@ struct tid_write_responder {
 };
 
 struct tid_read_responder {
-	uint32_t pending; /* a bit for each segment */
+	uint32_t pending;    /* a bit for each segment */
+	uint32_t unanswered; /* those of them that have not been sent whole even once */
 	struct tid_segment segments[RESPONDER_READS];
 };
 

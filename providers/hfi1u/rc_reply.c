@@ -57,14 +57,26 @@ static bool send_atomic_result(struct qp *qp, const struct reply *reply)
 			(struct payload){ 0 });
 }
 
-/* The region has gone since the read was accepted. The NAK is for the packet that is not sent. */
-static COLD void abandon_replies(struct qp *qp, const struct reply *reply)
+/*
+ * The region has gone since the read was accepted. The NAK is for the packet that is not sent. But
+ * a read that has been answered once may be long over, and a late copy of it is only ignored.
+ */
+static COLD void abandon_reply(struct qp *qp, const struct reply *reply)
 {
+	struct responder *responder = &qp->responder;
+	uint32_t slot = reply - responder->replies;
+
+	if ((slot - responder->replies_sent) % REPLY_SLOTS >=
+	    responder->replies_made - responder->replies_sent) {
+		responder->due &= ~BIT(slot);
+		return;
+	}
+
 	struct qp_failure failure = key_diagnose(&qp->keys, reply->rkey, reply->address,
 						 reply->length, IBV_ACCESS_REMOTE_READ);
 
-	qp->responder.due = 0;
-	qp->responder.psn = psn_add(reply->psn, reply->next_packet);
+	responder->due = 0;
+	responder->psn = psn_add(reply->psn, reply->next_packet);
 	rc_refuse(qp, NAK_REMOTE_ACCESS, &failure);
 }
 
@@ -82,7 +94,7 @@ static bool send_read_packet(struct qp *qp, const struct reply *reply)
 
 	if (length && unlikely(!key_resolve(&qp->keys, reply->rkey, reply->address + offset, length,
 					    IBV_ACCESS_REMOTE_READ, &fragment))) {
-		abandon_replies(qp, reply);
+		abandon_reply(qp, reply);
 		return false;
 	}
 

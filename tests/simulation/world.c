@@ -109,8 +109,8 @@ WRAP(void, free, void *memory)
 	__real_free(memory);
 }
 
-/* Page faults would otherwise be a third of a seed's time. */
-WRAP(void *, mmap, void *address, size_t length, int protection, int flags, int fd, off_t offset)
+/* Page faults would otherwise be a third of a seed's time. With 64-bit offsets, this is mmap(). */
+WRAP(void *, mmap64, void *address, size_t length, int protection, int flags, int fd, off_t offset)
 {
 	for (uint32_t i = 0; i < kept_count; i++) {
 		void *pages = kept[i].pages;
@@ -121,7 +121,7 @@ WRAP(void *, mmap, void *address, size_t length, int protection, int flags, int 
 			return memset(pages, 0, length);
 		}
 	}
-	return __real_mmap(address, length, protection, flags, fd, offset);
+	return __real_mmap64(address, length, protection, flags, fd, offset);
 }
 
 WRAP(int, munmap, void *pages, size_t length)
