@@ -50,6 +50,15 @@ the_host_map_joins_nodes() {
 		[[1, 2, true], [2, 1, true]]'
 }
 
+a_lost_request_is_sent_again() {
+	serve cm hfi1u-run "${rping[@]}" -s -a 127.0.0.1
+	hfi1u-trace enable cm_send
+	hfi1u-ctl fault drop=100%,qp=1,nth=1
+	hfi1u-run "${rping[@]}" -c -a 127.0.0.1
+	wait "$server"
+	(($(hfi1u-trace dump --event cm_send | grep -c 'kind REQ ') > 1)) || fail "nothing was lost"
+}
+
 a_bad_host_map_is_explained() {
 	printf '198.18.0.1 node0\n198.18.0.2 nose1\n' >"$HFI1U_DIR/hosts"
 	expect_refusal 'hosts:2: the second word' hfi1u-run rdma_client -s 198.18.0.2

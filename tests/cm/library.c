@@ -15,6 +15,7 @@
 #define NOWHERE "198.18.255.254"
 #define REJECT_INVALID_SERVICE_ID 8
 #define REJECT_CONSUMER 28
+#define CROWD 1000
 
 static struct rdma_event_channel *near, *far;
 static struct rdma_cm_id *listener;
@@ -145,6 +146,38 @@ static void the_ack_timeout_option_reaches_the_qp(void **state UNUSED)
 
 	assert_int_equal(ibv_query_qp(id->qp, &attributes, IBV_QP_TIMEOUT, &ignored), 0);
 	assert_int_equal(attributes.timeout, value);
+	part(pair);
+}
+
+static void a_path_can_be_given_in_place_of_resolving(void **state UNUSED)
+{
+	struct rdma_cm_id *id = new_id(near, RDMA_PS_TCP);
+	struct ibv_port_attr port;
+
+	assert_ok(rdma_resolve_addr(id, NULL, ip("127.0.0.1", PORT), RESOLVE_TIMEOUT_MS));
+	expect(near, RDMA_CM_EVENT_ADDR_RESOLVED, 0);
+	assert_int_equal(ibv_query_port(id->verbs, id->port_num, &port), 0);
+
+	struct ibv_path_data given = {
+		.flags = IBV_PATH_FLAG_GMP | IBV_PATH_FLAG_PRIMARY | IBV_PATH_FLAG_BIDIRECTIONAL,
+		.path = { .dgid = id->route.addr.addr.ibaddr.dgid,
+			  .sgid = id->route.addr.addr.ibaddr.sgid,
+			  .dlid = htons(port.lid),
+			  .slid = htons(port.lid),
+			  .pkey = id->route.addr.addr.ibaddr.pkey,
+			  .mtu = IBV_MTU_512 },
+	};
+
+	assert_ok(rdma_set_option(id, RDMA_OPTION_IB, RDMA_OPTION_IB_PATH, &given, sizeof(given)));
+	expect(near, RDMA_CM_EVENT_ROUTE_RESOLVED, 0);
+	add_qp(id);
+	assert_ok(rdma_connect(id, NULL));
+
+	struct pair pair = { id, accept_next(far) };
+
+	assert_int_equal(pair.server->route.path_rec->mtu, IBV_MTU_512);
+	expect(near, RDMA_CM_EVENT_ESTABLISHED, 0);
+	expect(far, RDMA_CM_EVENT_ESTABLISHED, 0);
 	part(pair);
 }
 
@@ -373,6 +406,30 @@ static void a_peers_death_disconnects(void **state UNUSED)
 	end_id(server);
 }
 
+/* Far more messages at once than the daemon's send context holds. */
+static void closing_a_channel_disconnects_a_crowd(void **state UNUSED)
+{
+	static struct pair pairs[CROWD];
+
+	for (int i = 0; i < CROWD; i++) {
+		struct pair *pair = &pairs[i];
+
+		pair->client = new_id(near, RDMA_PS_TCP);
+		resolve(pair->client, ip("127.0.0.1", PORT));
+		assert_ok(rdma_connect(pair->client,
+				       &(struct rdma_conn_param){ .qp_num = 2 * i + 2 }));
+		pair->server = expect(far, RDMA_CM_EVENT_CONNECT_REQUEST, 0).event.id;
+		assert_ok(rdma_accept(pair->server,
+				      &(struct rdma_conn_param){ .qp_num = 2 * i + 3 }));
+		expect(near, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
+		assert_ok(rdma_establish(pair->client));
+		expect(far, RDMA_CM_EVENT_ESTABLISHED, 0);
+	}
+	assert_ok(dup2(far->fd, near->fd));
+	for (int i = 0; i < CROWD; i++)
+		end_id(expect(far, RDMA_CM_EVENT_DISCONNECTED, 0).event.id);
+}
+
 static void watch(int epoll, int descriptor)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.fd = descriptor };
@@ -432,6 +489,7 @@ int main(int argc, char **argv)
 		TEST(an_address_can_be_shared_until_one_listens),
 		TEST(a_listener_can_keep_to_ipv6),
 		TEST(the_ack_timeout_option_reaches_the_qp),
+		TEST(a_path_can_be_given_in_place_of_resolving),
 		TEST(private_data_fills_each_message_and_no_more),
 		TEST(a_rejection_carries_its_reason),
 		TEST(a_listener_takes_its_queued_requests_with_it),
@@ -442,6 +500,7 @@ int main(int argc, char **argv)
 		TEST(the_udp_space_finds_a_datagram_qp),
 		TEST(a_multicast_group_reaches_its_members),
 		TEST(a_peers_death_disconnects),
+		TEST(closing_a_channel_disconnects_a_crowd),
 		TEST(epoll_waits_on_cm_and_cq_descriptors),
 	};
 

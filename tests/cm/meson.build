@@ -21,9 +21,15 @@ foreach name : [
   'namespaces_connect_by_their_own_addresses',
   'directories_never_meet',
   'the_host_map_joins_nodes',
+  'a_lost_request_is_sent_again',
   'a_bad_host_map_is_explained',
   'a_listener_is_told_of_the_daemons_end',
 ]
   test('cm-' + name.replace('_', '-'), with_fabric, args: [cm_fabrics, name], kwargs: fabric_test)
 endforeach
-test('cm-cycles', with_fabric, args: [cm_fabrics, 'cycles', '10000'], suite: 'middleware', kwargs: fabric_test)
+test(
+  'cm-cycles',
+  with_fabric,
+  args: [cm_fabrics, 'cycles', '10000'],
+  kwargs: fabric_test + {'suite': 'middleware', 'timeout': 600},
+)

@@ -12,6 +12,7 @@
 #define CLIENT_QPN 0x123456
 #define SERVER_QPN 0x654321
 #define MANAGER_LID 9
+#define WRITE_CM_EVENT 24
 
 /* Where things are in a MAD, from the specification and not from the code under test. */
 #define MAD_METHOD 3
@@ -240,6 +241,36 @@ static void every_message_can_be_repeated(void **state UNUSED)
 	part(deliver_twice);
 }
 
+static void arriving_data_stands_for_a_lost_confirmation(void **state UNUSED)
+{
+	request(active, CLIENT_QPN);
+	rig_settle();
+	accept_request();
+	rig_settle();
+	confirm();
+	assert_int_equal(COMMAND(&server, NOTIFY, notify, passive, IBV_EVENT_COMM_EST), 0);
+	expect(&server, ESTABLISHED, 0);
+	assert_int_equal(COMMAND(&server, NOTIFY, notify, passive, IBV_EVENT_COMM_EST), EISCONN);
+	rig_settle();
+	assert_false(has_event(&server));
+}
+
+/* Newer than our headers: an ID, padding, the event, its status and a 64-bit argument. */
+static void a_program_can_queue_only_its_own_kind_of_event(void **state UNUSED)
+{
+	uint32_t command[] = { active, 0, USER, 5, 0x11223344, 0x55667788 };
+
+	assert_int_equal(rig_command(&client, WRITE_CM_EVENT, command, sizeof(command), NULL, 0),
+			 0);
+
+	struct rdma_ucm_event_resp event = expect(&client, USER, 5);
+
+	assert_memory_equal(&event.param, &command[4], sizeof(uint64_t));
+	command[2] = ESTABLISHED;
+	assert_int_equal(rig_command(&client, WRITE_CM_EVENT, command, sizeof(command), NULL, 0),
+			 EINVAL);
+}
+
 static void a_silent_port_is_unreachable(void **state UNUSED)
 {
 	request(active, CLIENT_QPN);
@@ -451,6 +482,8 @@ int main(void)
 		TEST(the_two_qps_are_set_to_agree),
 		TEST(every_message_can_be_lost),
 		TEST(every_message_can_be_repeated),
+		TEST(arriving_data_stands_for_a_lost_confirmation),
+		TEST(a_program_can_queue_only_its_own_kind_of_event),
 		TEST(a_silent_port_is_unreachable),
 		TEST(disconnecting_from_a_silent_port_ends),
 		TEST(a_slow_listener_is_waited_for),

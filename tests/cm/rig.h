@@ -27,6 +27,7 @@ enum {
 	MULTICAST_JOIN = 12,
 	MULTICAST_ERROR,
 	TIMEWAIT_EXIT = 15,
+	USER = 18,
 };
 
 struct rig_port {

@@ -2,6 +2,7 @@ card = shared_module('card', 'qemu/card.c', dependencies: model_dep)
 
 # Each scenario is a script that has one boot to itself. Its files stay in output/NAME.
 guest_scenarios = {
+  'beside-soft-roce': [],
   'kernel-driver': [],
 }
 

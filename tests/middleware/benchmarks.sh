@@ -18,8 +18,9 @@ perftest() {
 	expect_traffic "$1" "$2"
 }
 
+# many_qps TRANSPORT PROGRAM
 many_qps() {
-	run_perftest ib_write_bw -q 1000 -s 1024 -n 200 >output
+	run_perftest "$2" -c "$1" -q 1000 -s 1024 -n 200 >output
 	expect_traffic 200000
 }
 

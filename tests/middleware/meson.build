@@ -37,17 +37,20 @@ middleware = {
     'perftest-rc-write-both-ways': 'perftest 400 RC ib_write_bw -b -s 1048576',
     'perftest-rc-read-both-ways': 'perftest 400 RC ib_read_bw -b -s 1048576',
     'perftest-rc-atomic-both-ways': 'perftest 400 RC ib_atomic_bw -b -A CMP_AND_SWAP',
-    'perftest-rc-1000-qps': 'many_qps',
+    'perftest-rc-1000-qps': 'many_qps RC ib_write_bw',
     'perftest-rc-cm': 'perftest 1600 RC ib_send_bw -R -q 8',
     'perftest-rc-inline': 'perftest 400 RC ib_send_lat -s 256 -I 256',
     'perftest-uc-send': 'perftest 200 UC ib_send_bw',
     'perftest-uc-write-both-ways': 'perftest 400 UC ib_write_bw -b',
+    'perftest-uc-srq': 'perftest 400 UC ib_send_bw --use-srq -q 2',
+    'perftest-uc-1000-qps': 'many_qps UC ib_write_bw',
     'perftest-uc-events': 'perftest 400 UC ib_send_lat -e',
     'perftest-uc-inline': 'perftest 400 UC ib_write_lat -s 256 -I 256',
     'perftest-ud-send': 'perftest 200 UD ib_send_bw',
     'perftest-ud-both-ways': 'perftest 400 UD ib_send_bw -b',
     'perftest-ud-events': 'perftest 400 UD ib_send_lat -e',
     'perftest-ud-srq': 'perftest 200 UD ib_send_bw --use-srq',
+    'perftest-ud-1000-qps': 'many_qps UD ib_send_bw',
     'perftest-ud-cm': 'perftest 400 UD ib_send_lat -R',
     'perftest-ud-inline': 'perftest 400 UD ib_send_lat -s 256 -I 256',
     'perftest-large-writes': 'large_writes_take_one_path',
@@ -69,6 +72,8 @@ middleware = {
     'ucx-rc-put': 'ucx rc ucp_put_bw 65536',
     'ucx-rc-get': 'ucx rc ucp_get 65536',
     'ucx-rc-atomic': 'ucx rc ucp_fadd 8',
+    'ucx-rc-transport': 'ucx rc am_lat 8 -d hfi1u_0:1 -x rc_verbs',
+    'ucx-ud-transport': 'ucx ud am_lat 8 -d hfi1u_0:1 -x ud_verbs',
     'ucx-ud-tag': 'ucx ud tag_lat 8',
     'ucx-ud-tag-large': 'ucx ud tag_bw 262144',
     'libfabric-msg': 'libfabric RC verbs msg 65536',
@@ -97,6 +102,16 @@ foreach script, cases : middleware
   endforeach
 endforeach
 
-middleware_test = fabric_test + {'suite': 'middleware', 'is_parallel': false, 'timeout': 600}
-test('middleware-pyverbs', with_fabric, args: in_own_network + [meson.current_source_dir() / 'pyverbs.sh'], kwargs: middleware_test)
-test('middleware-newest-rdma-core', with_fabric, args: meson.current_source_dir() / 'newest.sh', kwargs: middleware_test)
+long_test = fabric_test + {'suite': 'middleware', 'is_parallel': false, 'timeout': 600}
+test(
+  'middleware-pyverbs',
+  with_fabric,
+  args: in_own_network + [meson.current_source_dir() / 'pyverbs.sh'],
+  kwargs: long_test,
+)
+test(
+  'middleware-newest-rdma-core',
+  with_fabric,
+  args: meson.current_source_dir() / 'newest.sh',
+  kwargs: long_test,
+)
