@@ -21,6 +21,9 @@ struct ring_writer {
 extern __thread struct ring_writer *ring_writers[RING_KINDS]
 	__attribute__((tls_model("initial-exec")));
 
+/* The ticks that trace_hold_time() read, or 0. */
+extern __thread uint64_t ring_held_ticks __attribute__((tls_model("initial-exec")));
+
 /* Returns the calling thread's writer with room for @size bytes, or counts the event as lost. */
 struct ring_writer *trace_make_room(enum ring_kind kind, size_t size) COLD;
 
@@ -42,7 +45,8 @@ static ALWAYS_INLINE struct trace_record *ring_begin(enum ring_kind kind, uint16
 		return NULL;
 	struct trace_record *record = (struct trace_record *)writer->next;
 
-	*record = (struct trace_record){ size, event, writer->thread, __builtin_ia32_rdtsc() };
+	*record = (struct trace_record){ size, event, writer->thread,
+					 ring_held_ticks ?: __builtin_ia32_rdtsc() };
 	writer->next += size;
 	writer->room -= size;
 	writer->head += size;

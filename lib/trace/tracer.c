@@ -23,6 +23,7 @@ volatile uint8_t trace_switches[TRACE_MAX_EVENTS] __attribute__((aligned(RECORD_
 
 static struct ring_writer no_writer;
 __thread struct ring_writer *ring_writers[RING_KINDS] = { &no_writer, &no_writer };
+__thread uint64_t ring_held_ticks;
 
 static struct {
 	pthread_mutex_t lock; /* held to open the file, and to take or make rings */
@@ -132,6 +133,16 @@ struct ring_writer *trace_make_room(enum ring_kind kind, size_t size)
 	pthread_setcancelstate(cancel_state, NULL);
 	errno = saved_errno;
 	return writer;
+}
+
+void trace_hold_time(void)
+{
+	ring_held_ticks = __builtin_ia32_rdtsc();
+}
+
+void trace_release_time(void)
+{
+	ring_held_ticks = 0;
 }
 
 /* The child of a fork() lets go of its parent's file, and traces nothing until it opens its own. */

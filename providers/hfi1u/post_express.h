@@ -95,7 +95,6 @@ static ALWAYS_INLINE void express_send(struct qp *qp, struct send_wqe *wqe,
 	qp->stats->send_psn = wqe->end_psn = requester->send_psn = requester->next_psn =
 		psn_add(psn, 1);
 	transmit_count(qp, EGRESS_PIO, payload->length);
-	transmit_trace(qp, EGRESS_PIO, header_bytes);
 }
 
 /* Returns false, having changed nothing, if the request has to take the ordinary way. */

@@ -10,12 +10,6 @@ static ALWAYS_INLINE __be32 positive_aeth(const struct qp *qp)
 	return htobe32(aeth_make(AETH_ACK, AETH_NO_CREDITS, qp->responder.msn));
 }
 
-static ALWAYS_INLINE void note_acknowledge(struct qp *qp, uint32_t header_bytes)
-{
-	qp->stats->acks_sent++;
-	trace(ack_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
-}
-
 bool rc_send_acknowledge(struct qp *qp, uint32_t psn, uint32_t host_aeth)
 {
 	__be32 aeth = htobe32(host_aeth);
@@ -26,7 +20,7 @@ bool rc_send_acknowledge(struct qp *qp, uint32_t psn, uint32_t host_aeth)
 	if (unlikely(!transmit_packet(qp, &qp->responder.stream, &qp->route, header_bytes,
 				      (struct payload){ 0 })))
 		return false;
-	note_acknowledge(qp, header_bytes);
+	qp->stats->acks_sent++;
 	return true;
 }
 
@@ -43,7 +37,7 @@ static ALWAYS_INLINE bool send_ack(struct qp *qp)
 	memcpy(transmit_begin_short(qp, IBV_OPCODE_RC_ACKNOWLEDGE, responder->ack_psn) + 1, &aeth,
 	       sizeof(aeth));
 	transmit_short(qp, &responder->stream, header_bytes, NULL);
-	note_acknowledge(qp, header_bytes);
+	qp->stats->acks_sent++;
 	return true;
 }
 

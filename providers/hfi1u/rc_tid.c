@@ -50,23 +50,6 @@ static ALWAYS_INLINE enum egress_path send_kdeth(struct qp *qp, const struct tid
 			      sizeof(*header), payload);
 }
 
-/* A trace shows the TID list as part of the header. */
-static COLD void trace_control(struct qp *qp, enum egress_path path,
-			       const struct tid_header *header, const void *list, uint32_t length)
-{
-	uint8_t *bytes = qp->lane->egress.frame.bytes;
-
-	if (length)
-		memcpy(bytes + sizeof(*header), list, length);
-	length += sizeof(*header);
-	if (header->bth.opcode == OPCODE_TID_RDMA_ACK)
-		trace(ack_output_ibhdr, qp_number(qp), bytes, length);
-	else if (path == EGRESS_PIO)
-		trace(pio_output_ibhdr, qp_number(qp), bytes, length);
-	else
-		trace(sdma_output_ibhdr, qp_number(qp), bytes, length);
-}
-
 static bool send_control(struct tid_qp *tid, const struct tid_header *header, const void *list,
 			 uint32_t length)
 {
@@ -81,20 +64,14 @@ static bool send_control(struct tid_qp *tid, const struct tid_header *header, co
 		qp->stats->acks_sent++;
 	else
 		transmit_count(qp, path, length);
-	if (trace_any_enabled(pio_output_ibhdr, ack_output_ibhdr))
-		trace_control(qp, path, header, list, length);
 	return true;
 }
 
 static bool send_data(struct tid_qp *tid, const struct tid_header *header,
 		      const struct fragment *fragments, uint32_t count, uint32_t length)
 {
-	struct qp *qp = host_qp(tid);
-	enum egress_path path =
-		send_kdeth(qp, header, (struct payload){ fragments, count, length });
-
-	transmit_trace(qp, path, sizeof(*header));
-	return path != EGRESS_BLOCKED;
+	return send_kdeth(host_qp(tid), header, (struct payload){ fragments, count, length }) !=
+	       EGRESS_BLOCKED;
 }
 
 static bool send_opfn(struct tid_qp *tid, uint32_t psn, uint64_t operand)

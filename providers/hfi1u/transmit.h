@@ -3,7 +3,6 @@
 #pragma once
 
 #include "qp.h"
-#include "sdma_events.h"
 
 /* Returns the BTH, which extensions follow. @sequence is a PSN, perhaps with BTH_ACK_REQUEST. */
 static ALWAYS_INLINE struct bth *transmit_begin(struct qp *qp, const struct route *route,
@@ -28,19 +27,35 @@ struct payload {
 	uint32_t length;
 };
 
+static inline bool transmit_is_traced(void)
+{
+	return trace_any_enabled(pio_output_ibhdr, ack_output_ibhdr);
+}
+
+/* The events for the lane's frame, and egress_send() with those. */
+COLD void transmit_trace(const struct qp *qp, enum egress_path path, uint32_t header_bytes,
+			 const struct fragment *payload);
+COLD void transmit_trace_sdma(const struct qp *qp, uint32_t fragments, uint32_t length);
+COLD enum egress_path transmit_traced(struct qp *qp, struct egress_stream *stream,
+				      uint32_t header_bytes, struct payload payload);
+
 /* Sends the lane's frame, which is complete. */
 static ALWAYS_INLINE enum egress_path transmit_frame(struct qp *qp, struct egress_stream *stream,
 						     uint32_t header_bytes, struct payload payload)
 {
 	struct lane *lane = qp->lane;
-	enum egress_path path = egress_send(&lane->egress, stream, header_bytes, payload.fragments,
-					    payload.count, payload.length);
+	enum egress_path path =
+		transmit_is_traced()
+			? transmit_traced(qp, stream, header_bytes, payload)
+			: egress_send(&lane->egress, stream, header_bytes, payload.fragments,
+				      payload.count, payload.length);
 
 	if (unlikely(path == EGRESS_BLOCKED)) {
 		lane->stats->pio_stalls += !lane->egress.has_engine;
 		lane->blocked = true;
-	} else if (path == EGRESS_SDMA && sdma_events_enabled()) {
-		sdma_events_emit(qp, payload.count, payload.length);
+	} else if (path == EGRESS_SDMA &&
+		   trace_any_enabled(hfi1_sdma_request, hfi1_sdma_user_tid_info)) {
+		transmit_trace_sdma(qp, payload.count, payload.length);
 	}
 	return path;
 }
@@ -77,15 +92,6 @@ static ALWAYS_INLINE void transmit_count(struct qp *qp, enum egress_path path, u
 	}
 }
 
-static ALWAYS_INLINE void transmit_trace(struct qp *qp, enum egress_path path,
-					 uint32_t header_bytes)
-{
-	if (likely(path == EGRESS_PIO))
-		trace(pio_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
-	else if (path == EGRESS_SDMA)
-		trace(sdma_output_ibhdr, qp_number(qp), qp->lane->egress.frame.bytes, header_bytes);
-}
-
 /* @end is where the header's extensions end. Returns false, having sent nothing, if blocked. */
 static ALWAYS_INLINE bool transmit(struct qp *qp, struct egress_stream *stream,
 				   const struct route *route, const void *end,
@@ -95,7 +101,6 @@ static ALWAYS_INLINE bool transmit(struct qp *qp, struct egress_stream *stream,
 	enum egress_path path = transmit_packet(qp, stream, route, header_bytes, payload);
 
 	transmit_count(qp, path, payload.length);
-	transmit_trace(qp, path, header_bytes);
 	return path != EGRESS_BLOCKED;
 }
 
@@ -130,6 +135,8 @@ static ALWAYS_INLINE void transmit_short(struct qp *qp, struct egress_stream *st
 		}
 	}
 	frame_set_length(&egress->frame, qp->route.pbc, header_bytes + length + pad);
+	if (transmit_is_traced())
+		transmit_trace(qp, EGRESS_PIO, header_bytes, NULL);
 	pio_write(&egress->pio, &egress->frame,
 		  div_round_up(PBC_BYTES + header_bytes + length, PIO_BLOCK_SIZE));
 	stream->pio_end = egress->pio.filled;

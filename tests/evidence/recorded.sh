@@ -29,11 +29,10 @@ every_event_has_the_right_values() {
 }
 
 no_packet_arrives_before_it_is_sent() {
-	expect_equal "$(jq -nc 'reduce (inputs | select(.fields.header)) as $event ({};
+	expect_equal "$(jq -n 'reduce (inputs | select(.fields.header)) as $event ({};
 		($event.fields.header | "\(.op) \(.qpn) \(.psn)") as $packet |
 		if $event.event != "input_ibhdr" then .[$packet] = true
-		else .[$packet] += null end) | with_entries(select(.value | not))' "$SCRATCH/ours" |
-		cut -c-200)" '{}'
+		elif .[$packet] then . else .early = $packet end) | .early' "$SCRATCH/ours")" null
 }
 
 # Wireshark 4.0 stops after the BTH of one opcode; events.txt checks the rest of that.
@@ -74,6 +73,7 @@ the_timeline_has_spans() {
 }
 
 every_event_has_the_right_values
+no_packet_arrives_before_it_is_sent
 wireshark_decodes_every_opcode_as_we_do
 babeltrace_reads_the_same_events
 the_timeline_has_spans

@@ -146,6 +146,7 @@ static void a_flush_is_counted_exactly(void **state UNUSED)
 	assert_int_equal(lane_counter(flush_completions) - before.flush_completions, 4);
 	assert_int_equal(qp_record(near.qpn).flushes, 4);
 	expect_text(shell("hfi1u-stats"), "  recovery\n");
+	expect_text(shell("hfi1u-stats --why --qp %u", near.qpn), "flushed: 4\nNo QP has failed.");
 }
 
 static void a_flush_into_a_full_cq_is_counted_as_failed(void **state UNUSED)

@@ -87,25 +87,44 @@ static void take_option(struct request *request, int option)
 	}
 }
 
-/* A QP that its own program moved to the error state matters only if requests were flushed. */
-static bool needs_explaining(const struct qp_stats *qp, bool all)
+/* Every rdma_cm disconnection does this, so it gets a line, for those who wonder at the flushes. */
+static size_t print_deliberate_errors(const struct report *report)
 {
-	return qp->failure_cause != CAUSE_NONE &&
-	       (qp->failure_cause != CAUSE_APPLICATION || qp->flushes || all);
+	char time[TEXT_TIME_SIZE];
+	size_t count = 0;
+
+	stats_for_each(record, &report->snapshot, STATS_QP) {
+		const struct qp_stats *qp = &record->slot.qp;
+
+		if (!report_includes(report, record) || qp->failure_cause != CAUSE_APPLICATION ||
+		    !qp->flushes)
+			continue;
+		printf("QP 0x%x of %s-%u was disconnected or moved to ERR by its program at %s; "
+		       "flushed: %u\n",
+		       qp->qpn, record->source->process, record->source->header.pid,
+		       text_time(time, qp->failure_time), qp->flushes);
+		count++;
+	}
+	return count;
 }
 
 static void print_failures(const struct report *report, bool all)
 {
-	size_t count = 0;
+	bool follows_text = !all && print_deliberate_errors(report);
+	bool found = false;
 
 	stats_for_each(record, &report->snapshot, STATS_QP) {
-		if (!report_includes(report, record) || !needs_explaining(&record->slot.qp, all))
+		enum qp_cause cause = record->slot.qp.failure_cause;
+
+		if (!report_includes(report, record) || !cause ||
+		    (cause == CAUSE_APPLICATION && !all))
 			continue;
-		if (count++)
+		if (follows_text)
 			putchar('\n');
+		follows_text = found = true;
 		stats_explain(stdout, &report->snapshot, record);
 	}
-	if (!count)
+	if (!found)
 		puts("No QP has failed.");
 }
 

@@ -72,12 +72,15 @@ void control_lane_restart(struct node *node)
 static bool transmit(struct control_lane *lane, uint64_t path_pbc, uint32_t length)
 {
 	frame_set_length(&lane->frame, path_pbc, length);
-	if (!pio_send(&lane->pio, &lane->frame, length, NULL, 0))
-		return false;
-	trace(pio_output_ibhdr, 0, &lane->frame.lrh,
-	      lrh_bth_offset(&lane->frame.lrh) +
-		      opcode_table[lrh_bth(&lane->frame.lrh)->opcode].header_bytes);
-	return true;
+	trace_hold_time();
+	bool sent = pio_send(&lane->pio, &lane->frame, length, NULL, 0);
+
+	if (sent)
+		trace(pio_output_ibhdr, 0, &lane->frame.lrh,
+		      lrh_bth_offset(&lane->frame.lrh) +
+			      opcode_table[lrh_bth(&lane->frame.lrh)->opcode].header_bytes);
+	trace_release_time();
+	return sent;
 }
 
 static void defer(struct control_lane *lane, uint64_t path_pbc, uint32_t length)

@@ -22,6 +22,10 @@ int trace_open(const char *directory, struct failure *failure);
 			trace_emit_##event(__VA_ARGS__); \
 	} while (0)
 
+/* Between these two, this thread's events all carry the time of the first. */
+void trace_hold_time(void);
+void trace_release_time(void);
+
 #ifdef HFI1U_WITHOUT_TRACE
 #define trace_enabled(event) false
 #define trace_any_enabled(first, last) false

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The events of packets on their way out. None of this runs unless one of them is enabled. */
+#include "transmit.h"
+
+#include "wire/tid.h"
+
+/* A trace shows a TID list, which is always one fragment, as part of the header. */
+void transmit_trace(const struct qp *qp, enum egress_path path, uint32_t header_bytes,
+		    const struct fragment *payload)
+{
+	struct frame *frame = &qp->lane->egress.frame;
+	uint8_t opcode = lrh_bth(&frame->lrh)->opcode;
+
+	if (payload &&
+	    (opcode == OPCODE_TID_RDMA_WRITE_RESP || opcode == OPCODE_TID_RDMA_READ_REQ)) {
+		memcpy(frame->bytes + header_bytes, payload->address, payload->length);
+		header_bytes += payload->length;
+	}
+	if (opcode == IBV_OPCODE_RC_ACKNOWLEDGE || opcode == OPCODE_TID_RDMA_ACK)
+		trace(ack_output_ibhdr, qp_number(qp), frame->bytes, header_bytes);
+	else if (path == EGRESS_PIO)
+		trace(pio_output_ibhdr, qp_number(qp), frame->bytes, header_bytes);
+	else
+		trace(sdma_output_ibhdr, qp_number(qp), frame->bytes, header_bytes);
+}
+
+/* The path is known only afterwards, by when the peer may have recorded the arrival. */
+enum egress_path transmit_traced(struct qp *qp, struct egress_stream *stream, uint32_t header_bytes,
+				 struct payload payload)
+{
+	trace_hold_time();
+	enum egress_path path = egress_send(&qp->lane->egress, stream, header_bytes,
+					    payload.fragments, payload.count, payload.length);
+
+	if (path != EGRESS_BLOCKED)
+		transmit_trace(qp, path, header_bytes, payload.fragments);
+	trace_release_time();
+	return path;
+}
+
+void transmit_trace_sdma(const struct qp *qp, uint32_t fragments, uint32_t length)
+{
+	const struct egress *egress = &qp->lane->egress;
+	const struct bth *bth = lrh_bth(&egress->frame.lrh);
+	uint32_t traits = opcode_table[bth->opcode].traits;
+	uint32_t qpn = qp_number(qp), context = qp->lane->number;
+	uint32_t descriptors = 1 + fragments + (wire_pad(length) != 0);
+	uint64_t first = egress->ring.queued - descriptors;
+	uint32_t slot = first % SDMA_RING_DESCRIPTORS;
+
+	if (traits & (IS_SEND | IS_WRITE) && traits & IS_FIRST) {
+		trace(hfi1_sdma_user_process_request, qpn, context, slot);
+		trace(hfi1_sdma_user_data_length, qpn, context, slot,
+		      send_ring_at(&qp->sends, qp->sends.sending)->length);
+	}
+	trace(hfi1_sdma_user_compute_length, qpn, context, slot, length);
+	if (traits & HAS_TID_HEADER && length > EGRESS_PIO_LIMIT) {
+		const struct tid_extension *tid = (const void *)(bth + 1);
+		uint32_t placement = le32toh(tid->kdeth.placement);
+		uint32_t units = field_get(KDETH_OFFSET, placement);
+		bool large = placement & KDETH_OFFSET_LARGE;
+		uint32_t offset = units * (large ? TID_OFFSET_UNIT : sizeof(uint32_t));
+
+		if (first == egress->ring.submitted)
+			trace(hfi1_sdma_user_initial_tidoffset, qpn, context, slot, offset);
+		trace(hfi1_sdma_user_tid_info, qpn, context, slot, offset, units, large);
+	}
+	trace(hfi1_sdma_request, qpn, context, descriptors);
+}
