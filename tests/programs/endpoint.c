@@ -72,7 +72,7 @@ static void destroy_cq(struct ibv_cq *cq)
 static void create_qp(struct endpoint *endpoint)
 {
 	struct ibv_qp_init_attr attributes = {
-		.qp_type = IBV_QPT_RC,
+		.qp_type = endpoint->settings.type ?: IBV_QPT_RC,
 		.send_cq = endpoint->send_cq,
 		.recv_cq = endpoint->receive_cq,
 		.cap = { .max_send_wr = ENDPOINT_QUEUE_DEPTH,
@@ -125,9 +125,11 @@ struct ibv_qp_attr endpoint_path(const struct endpoint *endpoint,
 				 const struct endpoint_address *peer)
 {
 	const struct endpoint_address *own = &endpoint->address;
+	uint8_t retries = endpoint->settings.impatient ? 1 : RETRY_LIMIT;
 
 	return (struct ibv_qp_attr){
 		.port_num = PORT,
+		.qkey = ENDPOINT_QKEY,
 		.qp_access_flags = REMOTE_ACCESS,
 		.path_mtu = own->chosen_mtu ?: peer->chosen_mtu ?: MIN(own->port_mtu, peer->port_mtu),
 		.ah_attr = { .port_num = PORT,
@@ -141,27 +143,40 @@ struct ibv_qp_attr endpoint_path(const struct endpoint *endpoint,
 		.max_rd_atomic = MIN(own->reads, peer->reads),
 		.min_rnr_timer = RNR_TIMER_640_US,
 		.timeout = endpoint->settings.timeout,
-		.retry_cnt = RETRY_LIMIT,
-		.rnr_retry = RETRY_LIMIT,
+		.retry_cnt = retries,
+		.rnr_retry = retries,
 	};
 }
+
+#define TO_INIT (IBV_QP_PKEY_INDEX | IBV_QP_PORT)
+#define TO_PEER (IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN)
+
+static const int required_attributes[][IBV_QPS_RTS + 1] = {
+	[IBV_QPT_RC][IBV_QPS_INIT] = TO_INIT | IBV_QP_ACCESS_FLAGS,
+	[IBV_QPT_RC][IBV_QPS_RTR] = TO_PEER | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	[IBV_QPT_RC][IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
+				    IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
+	[IBV_QPT_UC][IBV_QPS_INIT] = TO_INIT | IBV_QP_ACCESS_FLAGS,
+	[IBV_QPT_UC][IBV_QPS_RTR] = TO_PEER,
+	[IBV_QPT_UC][IBV_QPS_RTS] = IBV_QP_SQ_PSN,
+	[IBV_QPT_UD][IBV_QPS_INIT] = TO_INIT | IBV_QP_QKEY,
+	[IBV_QPT_UD][IBV_QPS_RTS] = IBV_QP_SQ_PSN,
+};
 
 void endpoint_advance(struct endpoint *endpoint, struct ibv_qp_attr attributes,
 		      enum ibv_qp_state goal)
 {
-	static const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-		[IBV_QPS_RTR] = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_TIMEOUT |
-				IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY,
-	};
+	enum ibv_qp_type type = endpoint->qp->qp_type;
 
 	for (enum ibv_qp_state state = endpoint->qp->state + 1; state <= goal; state++) {
 		attributes.qp_state = state;
-		check(ibv_modify_qp(endpoint->qp, &attributes, IBV_QP_STATE | masks[state]),
+		check(ibv_modify_qp(endpoint->qp, &attributes,
+				    IBV_QP_STATE | required_attributes[type][state]),
 		      "ibv_modify_qp");
 	}
+	if (type == IBV_QPT_UD && !endpoint->ah)
+		endpoint->ah =
+			created(ibv_create_ah(endpoint->pd, &attributes.ah_attr), "ibv_create_ah");
 }
 
 void endpoint_connect(struct endpoint *endpoint, const struct endpoint_address *peer)
@@ -173,6 +188,8 @@ void endpoint_close(struct endpoint *endpoint)
 {
 	if (endpoint->qp)
 		check(ibv_destroy_qp(endpoint->qp), "ibv_destroy_qp");
+	if (endpoint->ah)
+		check(ibv_destroy_ah(endpoint->ah), "ibv_destroy_ah");
 	destroy_cq(endpoint->send_cq);
 	destroy_cq(endpoint->receive_cq);
 	check(ibv_dealloc_pd(endpoint->pd), "ibv_dealloc_pd");
@@ -186,9 +203,9 @@ struct ibv_mr *endpoint_add_region(struct endpoint *endpoint, size_t size)
 
 	if (memory == MAP_FAILED)
 		err(EXIT_FAILURE, "cannot map %zu bytes", size);
-	return created(
-		ibv_reg_mr(endpoint->pd, memory, size, IBV_ACCESS_LOCAL_WRITE | REMOTE_ACCESS),
-		"ibv_reg_mr");
+	return created(ibv_reg_mr(endpoint->pd, memory, size,
+				  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_MW_BIND | REMOTE_ACCESS),
+		       "ibv_reg_mr");
 }
 
 void endpoint_remove_region(struct ibv_mr *region)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* One end of an RC connection, on any device, through stock libibverbs. Any failure exits. */
+/* One end of a connection, on any device, through stock libibverbs. Any failure exits. */
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -7,13 +7,16 @@
 
 #define ENDPOINT_MAX_PIECES 3
 #define ENDPOINT_QUEUE_DEPTH 256
+#define ENDPOINT_QKEY 0x1234
 
 struct endpoint_settings {
-	const char *device; /* NULL for the first */
+	const char *device;    /* NULL for the first */
+	enum ibv_qp_type type; /* 0 for RC */
 	uint32_t psn;
 	enum ibv_mtu mtu; /* 0 to follow the peer, or else the ports */
 	uint8_t timeout;
-	bool events; /* sleep on completion channels instead of polling */
+	bool impatient; /* tries again only once, after a timeout or an RNR NAK */
+	bool events;    /* sleep on completion channels instead of polling */
 };
 
 /* What the peer must be told. */
@@ -35,6 +38,7 @@ struct endpoint {
 	struct ibv_cq *send_cq;
 	struct ibv_cq *receive_cq;
 	struct ibv_qp *qp;
+	struct ibv_ah *ah; /* of a connected UD endpoint */
 	uint32_t max_inline;
 	bool ethernet;
 };

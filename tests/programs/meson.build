@@ -1,8 +1,13 @@
-# Both programs use stock libibverbs alone, so they run on any device.
+# These programs use stock libibverbs alone, so they run on any device.
 endpoint_dep = declare_dependency(
   include_directories: '.',
   dependencies: [base_dep, ibverbs_dep],
-  link_with: static_library('endpoint', 'endpoint.c', dependencies: [base_dep, ibverbs_dep]),
+  link_with: static_library(
+    'endpoint',
+    'couple.c',
+    'endpoint.c',
+    dependencies: [base_dep, ibverbs_dep],
+  ),
 )
 
 check_data = executable(
@@ -15,6 +20,15 @@ check_data = executable(
   'data/target.c',
   dependencies: [common_dep, endpoint_dep, threads_dep],
 )
+
+check_errors = executable(
+  'check-errors',
+  'errors/main.c',
+  'errors/mistakes.c',
+  dependencies: [endpoint_dep, trace_dep],
+)
+
+check_transports = executable('check-transports', 'transports.c', dependencies: endpoint_dep)
 
 steady = executable('steady', 'steady.c', dependencies: endpoint_dep, export_dynamic: true)
 
