@@ -81,9 +81,25 @@ user_port_is() {
 	[[ -L $HFI1U_DIR/adapter && $(hfi1u-run ibv_devinfo -d hfi1u_0) == *"$1"* ]]
 }
 
-# adapter_counters ADAPTER: register reads, register writes, PIO writes, interrupts, packets lost.
-adapter_counters() {
-	od --address-radix=n --format=u8 --width=40 "$GUEST_OUTPUT/adapter$1.counters"
+# adapter_counter ADAPTER reads|writes|pio_writes|interrupts|packets_lost|iommu_faults
+adapter_counter() {
+	local reads writes pio_writes interrupts packets_lost iommu_faults
+
+	# shellcheck disable=SC2034 # by name
+	read -r reads writes pio_writes interrupts packets_lost iommu_faults \
+		< <(od --address-radix=n --format=u8 --width=48 "$GUEST_OUTPUT/adapter$1.counters")
+	echo "${!2}"
+}
+
+# Gives Soft-RoCE an interface of its own, at SOFT_ROCE_ADDRESS, as the device rxe0.
+readonly SOFT_ROCE_ADDRESS=192.0.2.1
+start_soft_roce() {
+	modprobe --all dummy rdma_rxe rdma_ucm
+	ip link add roce mtu 4200 type dummy
+	ip address add "$SOFT_ROCE_ADDRESS/24" dev roce
+	ip link set roce up
+	rdma link add rxe0 type rxe netdev roce
+	wait_until 30 grep --quiet ffff /sys/class/infiniband/rxe0/ports/1/gids/1
 }
 
 # lose_packets N: the cable drops or corrupts one data packet in N, each way. 0 mends it.
@@ -105,12 +121,12 @@ run_pair() {
 		shift
 	done
 	shift
-	timeout 300 "${server[@]}" >/run/server.log 2>&1 &
+	timeout "${PAIR_SECONDS:-300}" "${server[@]}" >/run/server.log 2>&1 &
 	pid=$!
 	until is_listening || ! kill -0 "$pid" 2>/dev/null; do
 		sleep 0.1
 	done
-	timeout 300 "$@" >/run/client.log 2>&1 || { status=$? && kill "$pid" 2>/dev/null; } || true
+	timeout "${PAIR_SECONDS:-300}" "$@" >/run/client.log 2>&1 || { status=$? && kill "$pid" 2>/dev/null; } || true
 	wait "$pid" || status=$?
 	if ((status)); then
 		tail -n 30 /run/server.log /run/client.log >&2
@@ -137,7 +153,7 @@ check_kernel_log() {
 	fi
 }
 
-# run_parts [PART]...: runs those functions, or else all of `parts`, and checks the kernel's log.
+# run_parts [PART]...: runs those functions, or else all of `parts`, and checks for faults.
 run_parts() {
 	local part
 
@@ -145,6 +161,9 @@ run_parts() {
 	for part; do
 		step "${part//_/ }"
 		"$part"
+	done
+	for part in 0 1; do
+		(($(adapter_counter "$part" iommu_faults) == 0)) || fail "the IOMMU refused adapter $part"
 	done
 	check_kernel_log
 }

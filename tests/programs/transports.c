@@ -158,6 +158,12 @@ static enum ibv_wc_status write_with_key(struct couple *couple, uint32_t key)
 	return complete_request(couple);
 }
 
+/* The kernel's software drivers hand user space their own IB_WC_WITH_INVALIDATE, untranslated. */
+static unsigned int invalidation_flag(const char *device)
+{
+	return strcmp(device, "hfi1u_0") == 0 ? IBV_WC_WITH_INV : IBV_WC_WITH_INV | BIT(2);
+}
+
 /* hfi1.ko has no memory windows, but lets a peer invalidate the key of any region. */
 static void check_invalidation(char *const devices[2], uint32_t bytes)
 {
@@ -174,7 +180,8 @@ static void check_invalidation(char *const devices[2], uint32_t bytes)
 
 	struct ibv_wc completion = transfer(&couple);
 
-	expect(completion.wc_flags & IBV_WC_WITH_INV && completion.invalidated_rkey == key);
+	expect(completion.wc_flags & invalidation_flag(devices[1]));
+	expect(completion.invalidated_rkey == key);
 	expect(write_with_key(&couple, key) == IBV_WC_REM_ACCESS_ERR);
 	expect(*(uint8_t *)couple.remote->addr == GUARD_BYTE);
 	expect(!window || ibv_dealloc_mw(window) == 0);

@@ -28,6 +28,7 @@ struct counters {
 	uint64_t pio_writes;
 	uint64_t interrupts;
 	uint64_t packets_lost;
+	uint64_t iommu_faults;
 };
 
 /* A file that the guest writes: how many packets there are to each that is lost, in decimal. */
@@ -53,7 +54,10 @@ static struct card *card_of(struct model_host *host)
 
 static struct iovec translate(struct model_host *host, uint64_t iova, bool write)
 {
-	return slot_translate(card_of(host)->slot, iova, write);
+	struct iovec run = slot_translate(card_of(host)->slot, iova, write);
+
+	card_of(host)->counters->iommu_faults += !run.iov_base;
+	return run;
 }
 
 static uint64_t now(UNUSED struct model_host *host)

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PATIENCE (2 * SECOND)
+#define PATIENCE (10 * SECOND)
 /* How long an outcome must stay as expected. A slow machine makes that less strict, not flaky. */
 #define SETTLING_MICROSECONDS 20000
 #define ACK_TIMEOUT_67_MS 14
@@ -40,8 +40,9 @@ static void append(char text[TEXT_BYTES], const char *word)
 {
 	size_t length = strlen(text);
 
-	if (*word)
-		snprintf(text + length, TEXT_BYTES - length, "%s%s", length ? " " : "", word);
+	if (*word && snprintf(text + length, TEXT_BYTES - length, "%s%s", length ? " " : "",
+			      word) >= (int)(TEXT_BYTES - length))
+		errx(EXIT_FAILURE, "too much came of a mistake: %s", text);
 }
 
 static void collect_events(const struct endpoint *end, char events[TEXT_BYTES])

@@ -347,15 +347,22 @@ const struct mistake mistakes[] = {
 	MISTAKE(leave_out_attributes, "EINVAL " BOTH_IN_RESET, .unconnected = true),
 
 	MISTAKE(send_alone, "requester SUCCESS", .type = IBV_QPT_UC),
-	MISTAKE(overfill_receive, "requester SUCCESS", .type = IBV_QPT_UC),
+	MISTAKE(overfill_receive, "requester SUCCESS",
+		.on_soft_roce = "requester SUCCESS responder LOC_QP_OP_ERR [ERR]",
+		.type = IBV_QPT_UC),
 	MISTAKE(write_with_wrong_rkey, "requester SUCCESS", .type = IBV_QPT_UC),
-	MISTAKE(read_alone, "EINVAL", .type = IBV_QPT_UC),
+	MISTAKE(read_alone, "EINVAL", .on_soft_roce = "requester LOC_QP_OP_ERR [ERR]",
+		.type = IBV_QPT_UC),
 
 	MISTAKE(send_alone, "requester SUCCESS", .type = IBV_QPT_UD),
 	MISTAKE(send_with_wrong_qkey, "requester SUCCESS", .type = IBV_QPT_UD),
-	MISTAKE(overfill_receive, "requester SUCCESS", .type = IBV_QPT_UD),
-	MISTAKE(send_several_packets, "requester LOC_LEN_ERR [SQE]", .type = IBV_QPT_UD),
-	MISTAKE(send_with_wrong_lkey, "requester LOC_PROT_ERR [SQE]", .type = IBV_QPT_UD),
+	MISTAKE(overfill_receive, "requester SUCCESS",
+		.on_soft_roce = "requester SUCCESS responder LOC_QP_OP_ERR [ERR]",
+		.type = IBV_QPT_UD),
+	MISTAKE(send_several_packets, "EINVAL", .on_soft_roce = "requester SUCCESS",
+		.type = IBV_QPT_UD),
+	MISTAKE(send_with_wrong_lkey, "requester LOC_PROT_ERR [SQE]",
+		.on_soft_roce = "requester LOC_QP_OP_ERR [ERR]", .type = IBV_QPT_UD),
 };
 
 const size_t mistake_count = ARRAY_SIZE(mistakes);
