@@ -13,6 +13,15 @@ static ALWAYS_INLINE void copy_both_ends(char *to, const char *from, size_t leng
 	memcpy(to + length - width, from + length - width, width);
 }
 
+/* For a packet that another core has written: the string instruction keeps more lines in flight. */
+static inline void copy_packet(void *to, const void *from, size_t length)
+{
+	if (length >= 2 * KIB && ((uintptr_t)to | (uintptr_t)from) % CACHE_LINE == 0)
+		__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(length) : : "memory");
+	else
+		memcpy(to, from, length);
+}
+
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t length)
 {
 	if (length - 8 <= 8)

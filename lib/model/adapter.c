@@ -58,7 +58,7 @@ void model_packet_copy(void *to, const struct model_packet *packet, uint32_t off
 			continue;
 		}
 		uint32_t run = MIN(bytes, piece.iov_len - offset);
-		memcpy(to, (const char *)piece.iov_base + offset, run);
+		copy_packet(to, (const char *)piece.iov_base + offset, run);
 		if (run == bytes)
 			return;
 		to = (char *)to + run;

@@ -23,6 +23,7 @@ struct group_watch {
 	uint64_t next_tick;
 	uint64_t worked_at;
 	uint64_t application_seen_at;
+	uint64_t cq_armed_at;
 	uint64_t interval;
 	uint32_t polls; /* as the group counted them then */
 	bool deserted;  /* nobody had polled for a while */

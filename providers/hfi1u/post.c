@@ -76,12 +76,12 @@ void post_commit(struct qp *qp, struct group *group, uint32_t tail)
 		injection_count_requests(qp, group, tail);
 	qp->sends.tail = tail;
 	qp->stats->send_queue_depth = tail - qp->sends.head;
+	rc_before_post(qp);
 	if (unlikely(qp->state > IBV_QPS_SQD))
 		qp_flush(qp);
 	else if (requester_send(qp))
 		qp_schedule(qp);
-	if (qp->transport == IBV_OPCODE_RC)
-		rc_after_post(qp);
+	rc_after_post(qp);
 	egress_flush(&qp->lane->egress);
 	/* With a CQ armed, the application may sleep without polling again. */
 	if (unlikely(group_is_armed(group)) && list_is_linked(&qp->waiting_link))

@@ -97,7 +97,7 @@ static ALWAYS_INLINE void express_send(struct qp *qp, struct send_wqe *wqe,
 	transmit_count(qp, EGRESS_PIO, payload->length);
 }
 
-/* Returns false, having changed nothing, if the request has to take the ordinary way. */
+/* Returns false, having done nothing with it, if the request has to take the ordinary way. */
 static ALWAYS_INLINE bool post_express(struct qp *qp, struct group *group,
 				       const struct ibv_send_wr *request)
 {
@@ -106,6 +106,7 @@ static ALWAYS_INLINE bool post_express(struct qp *qp, struct group *group,
 	struct send_wqe *wqe = send_ring_at(ring, index);
 	struct fragment payload;
 
+	rc_before_post(qp);
 	if (request->next || request->num_sge != 1 || request->opcode > IBV_WR_SEND_WITH_IMM ||
 	    request->send_flags & IBV_SEND_FENCE || !express_is_open(qp, group) ||
 	    !express_record(qp, wqe, request, &payload))

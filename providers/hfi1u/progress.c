@@ -26,6 +26,8 @@
 /* How long to keep polling after the last work, provided that the application is elsewhere. */
 #define LINGER (50 * MICROSECOND)
 #define APPLICATION_ELSEWHERE (200 * MICROSECOND)
+/* A long wait after a yield stops such polling for this many times as long. */
+#define CROWDED_FACTOR 16
 /* After this long with no traffic, the regular visits stop. */
 #define QUIET (10 * MILLISECOND)
 /* Even so we look this often, in case an interrupt was lost or the daemon has died. */
@@ -121,6 +123,28 @@ static void count_wake_up(struct group *group, bool interrupted)
 		group->lanes->stats->keepalives_progress++;
 }
 
+static bool awaits_events(const struct group_watch *watch, uint64_t now)
+{
+	return now - watch->cq_armed_at < LAST_INTERVAL;
+}
+
+/*
+ * Whether to go on polling though nothing has come. An application that waits for events needs a
+ * core whenever we give it one, so we then poll only between yields.
+ */
+static bool lingers(struct group *group, uint64_t now)
+{
+	struct progress *progress = &group->device->progress;
+	const struct group_watch *watch = &group->watch;
+
+	if (now - watch->worked_at >= LINGER)
+		return false;
+	if (!awaits_events(watch, now))
+		return now - watch->application_seen_at > APPLICATION_ELSEWHERE;
+	progress->must_yield = now >= progress->crowded_until;
+	return progress->must_yield;
+}
+
 /* Takes note of the application's polls since the last look. Needs no lock. */
 static bool application_is_in_charge(struct group *group, uint64_t now)
 {
@@ -132,9 +156,11 @@ static bool application_is_in_charge(struct group *group, uint64_t now)
 	watch->looked_at = now;
 	if (polls)
 		watch->application_seen_at = now;
+	if (group_is_armed(group))
+		watch->cq_armed_at = now;
 	watch->deserted = !polls && elapsed >= FIRST_INTERVAL;
 	return polls > elapsed / POLL_PERIOD &&
-	       (polls >= POLLS_BEFORE_SLEEP || !group_is_armed(group));
+	       (polls >= POLLS_BEFORE_SLEEP || !awaits_events(watch, now));
 }
 
 /* Returns when to visit again; @now means at once. */
@@ -165,8 +191,7 @@ static uint64_t visit(struct group *group, uint64_t now, bool interrupted, bool 
 	if (worked || watch->standing_by)
 		watch->interval = 0;
 	watch->standing_by = false;
-	if (worked || (now - watch->worked_at < LINGER && !group_is_armed(group) &&
-		       now - watch->application_seen_at > APPLICATION_ELSEWHERE))
+	if (worked || lingers(group, now))
 		return now;
 	return prepare_to_sleep(group, now);
 }
@@ -192,6 +217,20 @@ static uint64_t try_visit(struct group *group, uint64_t now, bool interrupted)
 	return watch->next_visit;
 }
 
+/* A thread that has yielded waits its turn, where one that sleeps would be woken at once. */
+static void yield_core(struct device *device, uint64_t now)
+{
+	struct progress *progress = &device->progress;
+
+	progress->must_yield = false;
+	sched_yield();
+
+	uint64_t away = device->clock() - now;
+
+	if (away > APPLICATION_ELSEWHERE)
+		progress->crowded_until = now + CROWDED_FACTOR * away;
+}
+
 static void *run(void *argument)
 {
 	struct device *device = argument;
@@ -212,6 +251,8 @@ static void *run(void *argument)
 
 			next = MIN(next, wanted);
 		}
+		if (device->progress.must_yield)
+			yield_core(device, now);
 		interrupted = next > now && bus_wait(bus, next);
 	}
 	return NULL;

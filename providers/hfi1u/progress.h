@@ -14,6 +14,9 @@ struct progress {
 	pthread_t thread;
 	bool started;
 	atomic_bool stopping;
+	/* These two are the thread's own. */
+	bool must_yield;
+	uint64_t crowded_until;
 };
 
 int progress_start(struct device *device, struct failure *failure);

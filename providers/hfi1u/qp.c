@@ -101,9 +101,7 @@ static bool open_queues(struct qp *qp, struct ibv_qp_cap *capacity)
 		srq_query(&qp->srq->verbs.srq, &shared);
 	qp->receives = qp->srq ? &qp->srq->ring : &qp->own_receives;
 	qp->responder.held = malloc(receive_wqe_size(shared.max_sge));
-	if (qp->transport == IBV_OPCODE_RC)
-		qp->responder.replies = malloc(REPLY_SLOTS * sizeof(struct reply));
-	return qp->responder.held && (qp->responder.replies || qp->transport != IBV_OPCODE_RC) &&
+	return qp->responder.held &&
 	       send_ring_open(&qp->sends, capacity, qp->transport == IBV_OPCODE_UD) &&
 	       receive_ring_open(&qp->own_receives, capacity->max_recv_wr, capacity->max_recv_sge);
 }

@@ -47,6 +47,7 @@ struct patience {
 	uint16_t next_penalty;
 	uint8_t packets; /* that the held ACK covers */
 	bool patient;
+	bool may_follow_post; /* the ACK is only for writes that the application is not told of */
 };
 
 struct responder {
@@ -74,7 +75,7 @@ struct responder {
 		uint32_t rkey;
 		uint32_t length;
 	} write;
-	struct reply *replies;
+	struct reply *replies; /* NULL until the first, as most QPs never need them */
 	uint32_t replies_made;
 	uint32_t replies_sent; /* at least once */
 	/* Room for @receive when a message has several packets, and its slot may be reused. */
@@ -111,6 +112,8 @@ struct familiar {
 
 struct qp {
 	struct verbs_qp verbs;
+	struct qp_failure tid_denial; /* why lib/tid was last refused access to memory */
+	struct list context_link;     /* under the device's mutex */
 
 	struct lane *lane CACHE_ALIGNED;
 	struct qp_stats *stats;
@@ -147,10 +150,7 @@ struct qp {
 	struct ibv_qp_attr attributes; /* as they were given */
 	struct builder builder;
 	struct doom doom;
-	struct qp_failure tid_denial; /* why lib/tid was last refused access to memory */
-	/* These two are under the device's mutex. */
-	uint32_t multicast_groups;
-	struct list context_link;
+	uint32_t multicast_groups; /* under the device's mutex */
 };
 
 static inline struct qp *to_qp(struct ibv_qp *verbs)

@@ -48,11 +48,13 @@ static inline bool rc_owes_more_than_an_ack(const struct qp *qp)
 /* The longest that an ACK is held back, in polls of the lane. */
 #define ACK_DELAY_BEATS 32
 
-void rc_owe_ack(struct qp *qp, uint32_t psn);
+/* @is_silent: the packet is of a plain RDMA write. */
+void rc_owe_ack(struct qp *qp, uint32_t psn, bool is_silent);
 
 /* Sends the ACK that is held, or leaves it to the QP's next turn. */
 void rc_release_ack(struct qp *qp);
 void rc_send_overdue_ack(struct qp *qp);
+void rc_release_ack_before_post(struct qp *qp);
 void rc_release_ack_after_post(struct qp *qp);
 
 static ALWAYS_INLINE bool rc_acked_lately(const struct qp *qp)
@@ -73,9 +75,17 @@ static ALWAYS_INLINE void rc_learn_patience(struct qp *qp)
 		patience->patient = true;
 }
 
-/* Call after a post has been sent. */
+/* These two go round the sending of a post. */
+static ALWAYS_INLINE void rc_before_post(struct qp *qp)
+{
+	if (unlikely(qp->responder.ack_owed) && !qp->responder.patience.may_follow_post)
+		rc_release_ack_before_post(qp);
+}
+
 static ALWAYS_INLINE void rc_after_post(struct qp *qp)
 {
+	if (!qp->responder.patience.may_follow_post)
+		return;
 	if (list_is_linked(&qp->responder.delay_link))
 		rc_release_ack_after_post(qp);
 	else

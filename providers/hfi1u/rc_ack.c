@@ -2,23 +2,28 @@
 /*
  * When to acknowledge. An ACK waits at least for the end of the poll, so that it covers a batch.
  *
- * Holding it a little longer pays if more packets or a post of our own come meanwhile. A stream
- * then needs fewer ACKs. An answer overtakes its ACK, so a peer that polls for the ACK is still
- * polling when the answer comes, and needs no progress thread. But a peer that sends nothing until
- * it has the ACK would only be slowed. So each QP learns: it becomes patient when an ACK could have
- * waited, and when one has waited in vain it stops, for twice as long each time.
+ * Holding it a little longer pays in two cases. A stream needs fewer ACKs. And when programs answer
+ * each other's RDMA writes, the answer overtakes the ACK: the peer is then still polling for the
+ * ACK when the answer comes, and needs no progress thread. The answer to a send never overtakes,
+ * since programs count on a request completing before its answer arrives.
+ *
+ * A peer that sends nothing until it has the ACK would only be slowed, so each QP learns. It
+ * becomes patient when an ACK could have waited. When one has waited in vain it stops, for twice as
+ * long each time.
  */
 #include "rc.h"
 
 #define PACKETS_PER_ACK 16
 #define MAX_PENALTY 4096
 
-void rc_owe_ack(struct qp *qp, uint32_t psn)
+void rc_owe_ack(struct qp *qp, uint32_t psn, bool is_silent)
 {
 	struct responder *responder = &qp->responder;
 	struct patience *patience = &responder->patience;
 	struct lane *lane = qp->lane;
 
+	patience->may_follow_post =
+		is_silent && (patience->may_follow_post || !responder->ack_owed);
 	responder->ack_psn = psn;
 	responder->ack_owed = true;
 	if (!list_is_linked(&responder->delay_link)) {
@@ -53,6 +58,16 @@ void rc_send_overdue_ack(struct qp *qp)
 	patience->penalty = patience->next_penalty;
 	patience->next_penalty = MIN(2 * patience->next_penalty + 1, MAX_PENALTY);
 	rc_release_ack(qp);
+}
+
+void rc_release_ack_before_post(struct qp *qp)
+{
+	if (!list_is_linked(&qp->responder.delay_link))
+		return;
+	if (qp->responder.patience.packets == 1)
+		rc_send_overdue_ack(qp);
+	else
+		rc_release_ack(qp);
 }
 
 void rc_release_ack_after_post(struct qp *qp)

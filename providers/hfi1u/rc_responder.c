@@ -3,6 +3,8 @@
 #include "placement.h"
 #include "rc.h"
 
+#include <stdlib.h>
+
 static COLD void owe_nak(struct qp *qp, enum aeth_kind kind, uint32_t value)
 {
 	qp->responder.nak = aeth_make(kind, value, 0);
@@ -88,7 +90,7 @@ static COLD void receive_out_of_sequence(struct qp *qp, const struct packet *pac
 		repeat_reply(qp, packet, psn);
 	else if (bth_requests_ack(packet->bth) &&
 		 (!responder->ack_owed || psn_distance(psn, responder->ack_psn) > 0))
-		rc_owe_ack(qp, psn);
+		rc_owe_ack(qp, psn, false);
 }
 
 static bool prepare_read(struct qp *qp, const struct packet *packet, struct reply *reply,
@@ -175,6 +177,10 @@ static NOINLINE void receive_request_for_reply(struct qp *qp, const struct packe
 	struct reply reply = { .psn = responder->psn };
 	struct qp_failure failure;
 
+	/* Without memory the request is as good as lost, and the peer will send it again. */
+	if (unlikely(!responder->replies) &&
+	    !(responder->replies = malloc(REPLY_SLOTS * sizeof(reply))))
+		return;
 	if (unlikely(!may_owe_reply(qp, packet, &failure) ||
 		     !(packet->traits & IS_READ ? prepare_read(qp, packet, &reply, &failure)
 						: run_atomic(qp, packet, &reply, &failure)))) {
@@ -217,7 +223,8 @@ void rc_receive_request(struct qp *qp, const struct packet *packet)
 	if (likely(placement == PLACED)) {
 		rc_accept_psns(qp, 1);
 		if (bth_requests_ack(packet->bth))
-			rc_owe_ack(qp, psn);
+			rc_owe_ack(qp, psn,
+				   (packet->traits & (IS_WRITE | HAS_IMMEDIATE)) == IS_WRITE);
 	} else if (placement == PLACEMENT_NO_RECEIVE) {
 		/* The packets behind this one are no news. */
 		responder->gap = (struct gap){ .last_seen = psn, .reported = true };
@@ -256,6 +263,6 @@ bool rc_receive_short_send(struct qp *qp, const struct lrh *lrh, const void *pay
 	responder->msn++;
 	rc_accept_psns(qp, 1);
 	if (bth_requests_ack(packet.bth))
-		rc_owe_ack(qp, psn);
+		rc_owe_ack(qp, psn, false);
 	return true;
 }

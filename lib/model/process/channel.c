@@ -80,6 +80,7 @@ static void write_register(struct bus_channel *bus_channel, uint32_t offset, uin
 		atomic_store_explicit(&channel_bus(channel)->newly_armed, true,
 				      memory_order_relaxed);
 	model_write(&channel->host, offset, value);
+	switch_finish(channel);
 }
 
 static bool poll(struct bus_channel *bus_channel)
@@ -93,6 +94,7 @@ static bool poll(struct bus_channel *bus_channel)
 	moved |= ingress_poll(channel);
 	if (unlikely(channel->host.held))
 		moved |= model_resume(&channel->host);
+	switch_finish(channel);
 	return moved;
 }
 

@@ -59,6 +59,8 @@ struct process_channel {
 	uint32_t next_receiver;
 	struct wire_receiver *receivers;
 
+	uint32_t withheld_packets; /* on the wire to @withheld_place; none between bus calls */
+	uint32_t withheld_place;
 	struct delivery last_delivery;
 	struct shortcut shortcuts[SHORTCUTS];
 	struct saboteur *saboteur;           /* NULL until there have been faults */
@@ -94,6 +96,14 @@ void channel_close(struct bus_channel *channel);
 /* The switch, which runs in the sender. Returns false if the packet has to wait. */
 bool switch_forward(struct process_channel *channel, struct model_packet *packet);
 void switch_disconnect(struct process_channel *channel);
+void switch_publish(struct process_channel *channel);
+
+/* The last step of any bus operation that may have sent a long packet. */
+static inline void switch_finish(struct process_channel *channel)
+{
+	if (unlikely(channel->withheld_packets))
+		switch_publish(channel);
+}
 
 void shortcut_write_blocks(struct bus_channel *channel, uint32_t offset, const void *blocks,
 			   uint32_t count);

@@ -46,6 +46,13 @@ static bool is_plain(const struct model_adapter *adapter, const struct model_sen
 		       MODEL_HEAD_BYTES;
 }
 
+static NOINLINE void write_to_model(struct process_channel *channel, uint32_t offset,
+				    const void *blocks, uint32_t count)
+{
+	model_write_blocks(&channel->host, offset, blocks, count);
+	switch_finish(channel);
+}
+
 static NOINLINE void take_long_way(struct process_channel *channel, uint32_t offset,
 				   const struct block_start *start)
 {
@@ -56,7 +63,7 @@ static NOINLINE void take_long_way(struct process_channel *channel, uint32_t off
 	const struct delivery *delivery = &channel->last_delivery;
 
 	channel->last_delivery.head = NULL;
-	model_write_blocks(&channel->host, offset, start, 1);
+	write_to_model(channel, offset, start, 1);
 	if (delivery->head != (const uint8_t *)&start->lrh || channel->host.faulty ||
 	    field_get(PLACE_NODE, delivery->place) != node)
 		return;
@@ -105,7 +112,7 @@ void shortcut_write_blocks(struct bus_channel *bus_channel, uint32_t offset, con
 
 	if (unlikely(count != 1 || bytes < sizeof(*start) - PBC_BYTES || bytes > MODEL_HEAD_BYTES ||
 		     lrh_packet_bytes(&start->lrh) != bytes + WIRE_ICRC_BYTES)) {
-		model_write_blocks(&channel->host, offset, blocks, count);
+		write_to_model(channel, offset, blocks, count);
 		return;
 	}
 

@@ -6,6 +6,8 @@
 
 /* A switch's head-of-queue lifetime: a receiver that takes nothing for this long loses packets. */
 #define STALL_LIMIT (100 * MILLISECOND)
+/* Streamed packets that share a fence. */
+#define MAX_WITHHELD 8
 
 static COLD struct wire_sender *connect(struct process_channel *channel, uint32_t place)
 {
@@ -51,6 +53,22 @@ static NOINLINE bool give_up_waiting(struct process_channel *channel, struct wir
 	return false;
 }
 
+void switch_publish(struct process_channel *channel)
+{
+	wire_publish(channel->senders[channel->withheld_place]);
+	fabric_interrupt_context(channel->fabric, channel->withheld_place);
+	channel->withheld_packets = 0;
+}
+
+static void withhold(struct process_channel *channel, uint32_t place)
+{
+	if (channel->withheld_packets && channel->withheld_place != place)
+		switch_publish(channel);
+	channel->withheld_place = place;
+	if (++channel->withheld_packets == MAX_WITHHELD)
+		switch_publish(channel);
+}
+
 static ALWAYS_INLINE bool send_to_node(struct process_channel *channel, uint32_t node,
 				       struct model_packet *packet)
 {
@@ -67,6 +85,10 @@ static ALWAYS_INLINE bool send_to_node(struct process_channel *channel, uint32_t
 	}
 	if (unlikely(!wire_put(sender, packet)))
 		return give_up_waiting(channel, sender, place);
+	if (unlikely(sender->withheld)) {
+		withhold(channel, place);
+		return true;
+	}
 	/* No fence comes between the two; the wait in bus.c makes up for that. */
 	fabric_interrupt_context(channel->fabric, place);
 	channel->last_delivery = (struct delivery){ packet->head, packet->flags, place };

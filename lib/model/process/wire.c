@@ -23,7 +23,6 @@ static void stream(void *to, const void *from, uint32_t bytes)
 	for (uint32_t i = 0; i < whole; i++)
 		_mm_stream_si128(target + i, _mm_loadu_si128(source + i));
 	memcpy(target + whole, source + whole, bytes % CACHE_LINE);
-	_mm_sfence();
 }
 
 static void copy(void *to, const void *from, uint32_t bytes, bool streams)
@@ -34,7 +33,7 @@ static void copy(void *to, const void *from, uint32_t bytes, bool streams)
 		memcpy(to, from, bytes);
 }
 
-static void copy_long(struct wire_filling *filling, void *to, const void *from, uint32_t bytes)
+static bool copy_long(struct wire_filling *filling, void *to, const void *from, uint32_t bytes)
 {
 	uint32_t phase = filling->packets++ % PACKETS_BETWEEN_TRIALS;
 	bool streams = phase / TRIAL_PACKETS;
@@ -45,7 +44,7 @@ static void copy_long(struct wire_filling *filling, void *to, const void *from, 
 					       .streams = filling->ticks[1] < filling->ticks[0] };
 	if (phase >= 2 * TRIAL_PACKETS) {
 		copy(to, from, bytes, filling->streams);
-		return;
+		return filling->streams;
 	}
 
 	uint64_t start = __rdtsc();
@@ -55,16 +54,25 @@ static void copy_long(struct wire_filling *filling, void *to, const void *from, 
 	/* Two ticks for each byte is an interruption, and says nothing of the copy. */
 	if (phase % TRIAL_PACKETS >= TRIAL_PACKETS / 2)
 		filling->ticks[streams] += MIN(__rdtsc() - start, 2ULL * bytes);
+	return streams;
 }
 
-void wire_fill(struct wire_sender *sender, struct model_packet packet, uint32_t offset)
+bool wire_fill(struct wire_sender *sender, struct model_packet packet, uint32_t offset)
 {
 	uint8_t *to = &sender->wire->data[sender->produced.bytes % WIRE_DATA_BYTES];
 	uint32_t bytes = packet.bytes - offset;
 
 	if (bytes >= SMALLEST_STREAMED && offset == packet.head_bytes &&
 	    packet.rest->iov_len == bytes)
-		copy_long(&sender->filling, to, packet.rest->iov_base, bytes);
-	else
-		model_packet_copy(to, &packet, offset, bytes);
+		return copy_long(&sender->filling, to, packet.rest->iov_base, bytes);
+	model_packet_copy(to, &packet, offset, bytes);
+	return false;
+}
+
+void wire_publish(struct wire_sender *sender)
+{
+	_mm_sfence();
+	atomic_store_explicit(&sender->withheld->label, sender->withheld_label,
+			      memory_order_release);
+	sender->withheld = NULL;
 }

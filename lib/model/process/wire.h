@@ -57,6 +57,10 @@ struct wire_sender {
 	uint64_t full_since;           /* 0 once the receiver has moved */
 	uint32_t index;
 	struct wire_filling filling;
+	/* Streamed data needs a fence before its label. One serves all the slots behind this one.
+	 */
+	struct wire_slot *withheld;
+	uint64_t withheld_label;
 };
 
 struct wire_receiver {
@@ -86,8 +90,13 @@ static inline bool wire_seems_free(const struct wire_sender *sender, uint32_t da
 	       sender->produced.bytes + data_bytes - sender->consumed.bytes <= WIRE_DATA_BYTES;
 }
 
-/* Copies what follows the first @offset bytes of a packet to the next free data. */
-void wire_fill(struct wire_sender *sender, struct model_packet packet, uint32_t offset);
+/*
+ * Copies what follows the first @offset bytes of a packet to the next free data. Returns whether it
+ * streamed them.
+ */
+bool wire_fill(struct wire_sender *sender, struct model_packet packet, uint32_t offset);
+/* For a sender with a slot withheld: lets the receiver see it, and so all that follow. */
+void wire_publish(struct wire_sender *sender);
 
 /* Returns false if the wire is full. */
 static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct model_packet *packet)
@@ -108,16 +117,21 @@ static ALWAYS_INLINE bool wire_put(struct wire_sender *sender, const struct mode
 		if (!wire_seems_free(sender, data_bytes))
 			return false;
 	}
-	if (data_bytes)
-		wire_fill(sender, *packet, head_bytes);
+
+	bool streamed = data_bytes && wire_fill(sender, *packet, head_bytes);
+	uint64_t label = packet->flags | field_put(LABEL_DWORDS, packet->bytes / 4) |
+			 field_put(LABEL_HEAD_DWORDS, head_bytes / 4) |
+			 wire_lap(sender->produced.slots);
+
 	/* The receiver has had that line, and taking it back would hold up a later packet. */
 	prefetch_for_write(&wire->slots[(sender->produced.slots + WIRE_LOOKAHEAD) % WIRE_SLOTS]);
 	memcpy(slot->head, packet->head, MODEL_HEAD_BYTES);
-	atomic_store_explicit(&slot->label,
-			      packet->flags | field_put(LABEL_DWORDS, packet->bytes / 4) |
-				      field_put(LABEL_HEAD_DWORDS, head_bytes / 4) |
-				      wire_lap(sender->produced.slots),
-			      memory_order_release);
+	if (streamed && !sender->withheld) {
+		sender->withheld = slot;
+		sender->withheld_label = label;
+	} else {
+		atomic_store_explicit(&slot->label, label, memory_order_release);
+	}
 	wire_advance(&sender->produced, data_bytes);
 	return true;
 }
