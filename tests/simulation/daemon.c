@@ -67,6 +67,16 @@ void daemon_start(void)
 	world.real_time = false;
 }
 
+void daemon_set_faults(const struct driver_faults *faults, bool no_engines)
+{
+	for (struct node *node = nodes; node < nodes + NODES; node++) {
+		node->board.faults = *faults;
+		node->board.fault_epoch = faults->receive_delay || faults->tid_shortage;
+		for (uint32_t engine = 0; engine < CHIP_ENGINES; engine++)
+			node->board.engine_leases[engine] = no_engines ? LANES - 1 : 0;
+	}
+}
+
 void daemon_freeze(uint32_t number)
 {
 	struct node *node = &nodes[number];

@@ -14,6 +14,7 @@ struct host {
 	struct ibv_cq *cqs[HOST_CQS];
 	struct ibv_mr *arena;
 	uint64_t next_tick;
+	uint64_t asleep_until; /* its card goes on meanwhile */
 	/* What each lane's pool has when nothing is in use. */
 	uint32_t flows;
 	uint32_t entries;

@@ -170,6 +170,13 @@ static bool is_bulk(const struct parcel *parcel)
 	return !(opcode_table[bth->opcode].traits & IS_ONLY);
 }
 
+static uint32_t fault_rate(const struct parcel *parcel)
+{
+	if (weather.tid_only && !opcode_is_tid(lrh_bth(&parcel->lrh)->opcode))
+		return 0;
+	return is_bulk(parcel) ? weather.bulk_rate : weather.control_rate;
+}
+
 bool network_send(const struct model_packet *packet, bool insist)
 {
 	struct link *link = link_to((const void *)packet->head);
@@ -192,7 +199,7 @@ bool network_send(const struct model_packet *packet, bool insist)
 		lose(parcel);
 	} else if (network_tap && !network_tap(parcel)) {
 		lose(parcel);
-	} else if (weather_strikes(is_bulk(parcel) ? weather.bulk_rate : weather.control_rate)) {
+	} else if (weather_strikes(fault_rate(parcel))) {
 		suffer(link, parcel);
 	} else {
 		join_line(link, parcel);

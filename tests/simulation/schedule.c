@@ -18,6 +18,7 @@
 #define PATIENCE (50 * MILLISECOND)
 /* With nothing posted or completed for this long, a request is stuck. */
 #define STUCK (10 * SECOND)
+#define LONG_NAP (25 * MILLISECOND)
 #define HOSTILE_STEPS 3000
 /* Steps in a row that find nothing to do, after which we look whether any would. */
 #define IDLE_STEPS 6
@@ -29,6 +30,7 @@ static struct run {
 	uint32_t batch;
 	uint32_t mischief_rate;
 	uint32_t freeze_rate;
+	uint32_t nap_rate;
 	uint64_t changed_at;
 	uint32_t flow_generation; /* of the last TID packet */
 } run;
@@ -39,8 +41,17 @@ static void choose_weather(void)
 	weather.depth = ANY(8, 32, 128, 512);
 	weather.lazy = one_in(3);
 	plan.fair = !plan.hostile && one_in(10);
+	run.nap_rate = ANY(0, 10, 100);
+	daemon_set_faults(&(struct driver_faults){ 0 }, one_in(16));
 	if (plan.fair)
 		return;
+	if (one_in(8)) {
+		struct driver_faults faults = { .receive_delay = below(2) * MILLISECOND };
+
+		faults.tid_shortage = !faults.receive_delay;
+		daemon_set_faults(&faults, false);
+	}
+	weather.tid_only = plan.long_rate && one_in(2);
 	weather.faults_left = 1 + below(ANY(4, 16, 64));
 	weather.bulk_rate = ANY(0, 30, 100, 500);
 	weather.control_rate = ANY(2, 4, 10, 30);
@@ -50,7 +61,7 @@ static void choose_weather(void)
 
 static void choose_work(void)
 {
-	plan.long_rate = ANY(0, 0, 0, 1, 1, 3);
+	plan.long_rate = ANY(0, 0, 1, 1, 3);
 	plan.has_longest = plan.long_rate && one_in(64);
 	plan.requests_left = 8 + below(plan.long_rate ? 32 : ANY(16, 64, 200));
 	plan.bytes_left = plan.long_rate ? ANY(MIB, 2 * MIB, 4 * MIB) : MIB / 2;
@@ -197,9 +208,22 @@ static void complete(const struct ibv_wc *wc)
 	check_completion(wc);
 }
 
+static bool is_awake(const struct host *host)
+{
+	return world.now >= host->asleep_until || weather.calm;
+}
+
+/* As when its process loses the processor. A long nap makes the peer time out. */
+static void doze(struct host *host)
+{
+	uint32_t longest = one_in(8) && weather_strikes(1) ? LONG_NAP : 100 * run.pace;
+
+	host->asleep_until = world.now + below(longest);
+}
+
 static bool attend(struct end *end)
 {
-	if (end->due > world.now || !end_needs_attention(end))
+	if (end->due > world.now || !is_awake(end->host) || !end_needs_attention(end))
 		return false;
 	run.changed_at = world.now;
 	end_attend(end);
@@ -221,23 +245,29 @@ static bool step(void)
 	struct end *end = end_numbered(below(2 * connection_count));
 
 	world.now += below(run.pace);
-	if (world.now >= host->next_tick) {
-		forecast();
-		host_tick(host, false);
-	}
 	if (one_in(run.mischief_rate))
 		make_mischief(end);
 	if (weather_strikes(run.freeze_rate))
 		daemon_freeze(host->node);
 	if (plan.hostile)
 		forger_step(end);
+	if (!is_awake(host))
+		return card_work(host->node, 1 + below(run.batch));
+	if (world.now >= host->next_tick) {
+		forecast();
+		host_tick(host, false);
+	}
 	switch (below(6)) {
 	case 0:
 	case 1:
 		return card_work(host->node, 1 + below(run.batch));
 	case 2:
 	case 3:
-		return host_poll(host);
+		if (!host_poll(host))
+			return false;
+		if (one_in(run.nap_rate))
+			doze(host);
+		return true;
 	case 4:
 		return host_reap(host, complete);
 	default:
@@ -245,33 +275,44 @@ static bool step(void)
 	}
 }
 
-/* Everything, once. Returns when there will be more to do: now, later or NEVER. */
-static uint64_t sweep(void)
+/* Gives everything a turn. Returns whether anything took it. */
+static bool sweep(void)
 {
-	uint64_t due = NEVER;
 	bool busy = false;
 
-	for (struct host *host = hosts; host < hosts + HOSTS; host++)
-		busy |= card_work(host->node, run.batch) | host_poll(host) |
-			host_reap(host, complete);
-	for_each_end(end)
-		busy |= attend(end);
-	if (busy)
-		return world.now;
-
-	for (struct host *host = hosts; host < hosts + HOSTS; host++) {
-		uint64_t timers = host_tick(host, true);
-
-		due = MIN(due, timers);
-		busy |= host_poll(host) | host_reap(host, complete);
-	}
 	for (uint32_t node = 0; node < NODES; node++)
 		busy |= card_work(node, run.batch);
+	for (struct host *host = hosts; host < hosts + HOSTS; host++) {
+		busy |= is_awake(host) && host_poll(host);
+		busy |= is_awake(host) && host_reap(host, complete);
+	}
 	for_each_end(end)
-		if (end_needs_attention(end))
+		busy |= attend(end);
+	return busy;
+}
+
+/* When there will be something to do: now, later or NEVER. */
+static uint64_t next_event(void)
+{
+	uint64_t due = NEVER;
+
+	if (sweep())
+		return world.now;
+	for (struct host *host = hosts; host < hosts + HOSTS; host++) {
+		uint64_t wanted = is_awake(host) ? host_tick(host, true) : host->asleep_until;
+
+		due = MIN(due, wanted);
+	}
+	if (sweep())
+		return world.now;
+	for_each_end(end)
+		if (is_awake(end->host) && end_needs_attention(end))
 			due = MIN(due, end->due);
-	due = MIN(due, network_next_arrival());
-	return busy ? world.now : MAX(due, world.now);
+
+	/* A packet that is due already is waiting for a sleeping host to make room. */
+	uint64_t arrival = network_next_arrival();
+
+	return arrival > world.now ? MIN(due, arrival) : due;
 }
 
 static bool is_finished(void)
@@ -279,7 +320,7 @@ static bool is_finished(void)
 	for_each_end(end)
 		if (end_outstanding(end) || end_needs_attention(end))
 			return false;
-	return network_next_arrival() == NEVER;
+	return network_next_arrival() == NEVER && is_awake(&hosts[0]) && is_awake(&hosts[1]);
 }
 
 static _Noreturn void report_stuck(void)
@@ -300,9 +341,9 @@ static void play(void)
 			continue;
 		idle = 0;
 
-		uint64_t due = sweep();
+		uint64_t due = next_event();
 
-		if (due == world.now)
+		if (due <= world.now)
 			continue;
 		if (is_finished())
 			return;
