@@ -88,6 +88,29 @@ static bool may_continue(const struct tid_receiver *receiver, uint32_t entries, 
 	       (list_is_empty(&pool->waiters) || receiver->turn < TURN_GRANTS);
 }
 
+static struct tid_extent extent_of(const struct fragment *fragments, uint32_t count)
+{
+	struct tid_extent extent = { UINTPTR_MAX, 0 };
+
+	for (uint32_t i = 0; i < count; i++) {
+		extent.start = MIN(extent.start, (uintptr_t)fragments[i].address);
+		extent.end = MAX(extent.end, (uintptr_t)fragments[i].address + fragments[i].length);
+	}
+	return extent;
+}
+
+/* A repeated packet of the earlier segment would be placed over the data of the later. */
+static bool overlaps_pending(struct tid_receiver *receiver, struct tid_extent extent)
+{
+	for (uint32_t index = receiver->oldest; index != receiver->newest; index++) {
+		const struct tid_extent *open = &tid_receiver_grant_at(receiver, index)->extent;
+
+		if (extent.start < open->end && open->start < extent.end)
+			return true;
+	}
+	return false;
+}
+
 /* An entry covers a power of two of pages. Returns 0 if the fragments are not whole pages. */
 static uint32_t entries_needed(const struct fragment *fragments, uint32_t count)
 {
@@ -122,9 +145,10 @@ enum tid_grant_result tid_receiver_grant(struct tid_receiver *receiver, const st
 	uint32_t count = qp->host->map(qp, span, fragments);
 	uint32_t entries = entries_needed(fragments, count);
 	uint32_t packets = tid_packets(qp, span->length);
+	struct tid_extent extent = extent_of(fragments, count);
 	struct tid_grant *grant;
 
-	if (unlikely(receiver->cut_short))
+	if (unlikely(receiver->cut_short) || overlaps_pending(receiver, extent))
 		return GRANT_DEFERRED;
 	if (!entries)
 		return GRANT_DENIED;
@@ -134,6 +158,7 @@ enum tid_grant_result tid_receiver_grant(struct tid_receiver *receiver, const st
 
 	grant = tid_receiver_grant_at(receiver, receiver->newest++);
 	grant->span = *span;
+	grant->extent = extent;
 	grant->psn = psn;
 	grant->first = receiver->granted;
 	grant->end = receiver->granted += packets;

@@ -15,8 +15,15 @@
 
 #define RECEIVER_GRANTS 8
 
+/* Addresses between which all of a grant's memory lies. */
+struct tid_extent {
+	uintptr_t start;
+	uintptr_t end;
+};
+
 struct tid_grant {
 	struct tid_span span;
+	struct tid_extent extent;
 	uint32_t psn;   /* in the QP's sequence */
 	uint32_t first; /* sequence numbers on the flow */
 	uint32_t end;
