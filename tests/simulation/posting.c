@@ -235,13 +235,13 @@ static void add_rdma(struct chain *chain, enum ibv_wr_opcode opcode)
 			: buffer_sink(target, NULL, length, options);
 	struct request *request = add_rdma_on(chain, opcode, remote);
 
-	while (remote->writable && chain->room && plan.bytes_left > 0 && one_in(4)) {
+	while (remote->writable && chain->room && plan.bytes_left > 0 && one_in(3)) {
 		bool after_read = request->opcode == IBV_WR_RDMA_READ;
 
 		plan.bytes_left -= length;
 		request->passes_remote_on = true;
 		request = add_rdma_on(
-			chain, after_read || one_in(2) ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
+			chain, after_read || !one_in(3) ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
 			remote);
 		last_of(chain)->send_flags |= after_read ? IBV_SEND_FENCE : 0;
 	}
