@@ -1,1 +1,1 @@
-probe = executable('probe', 'probe.c', dependencies: endpoint_dep, export_dynamic: true)
+probe = executable('probe', 'probe.c', unthreaded, dependencies: endpoint_dep, export_dynamic: true)

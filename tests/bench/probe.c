@@ -12,8 +12,8 @@
 #include "endpoint.h"
 #include "hfi1u/clock.h"
 #include "hfi1u/compiler.h"
+#include "unthreaded.h"
 
-#include <dlfcn.h>
 #include <err.h>
 #include <sched.h>
 #include <stdio.h>
@@ -85,23 +85,14 @@ static __attribute__((noipa)) int measured_poll(struct ibv_cq *cq, struct ibv_wc
 	return ibv_poll_cq(cq, 1, completion);
 }
 
-/* Under callgrind a progress thread would find us slow, and do some of the work uncounted. */
-static bool without_threads;
-
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			  void *(*routine)(void *), void *argument)
-{
-	typeof(pthread_create) *create = dlsym(RTLD_NEXT, "pthread_create");
-
-	return without_threads ? 0 : create(thread, attributes, routine, argument);
-}
-
 static void run_sends(long count)
 {
 	struct ibv_wc completion;
 	struct end ends[2];
 
-	without_threads = true;
+	/* Under callgrind a progress thread would find us slow, and do some of the work uncounted.
+	 */
+	threads_do_nothing = true;
 
 	open_end(&ends[0]);
 	open_end(&ends[1]);

@@ -30,7 +30,8 @@ check_errors = executable(
 
 check_transports = executable('check-transports', 'transports.c', dependencies: endpoint_dep)
 
-steady = executable('steady', 'steady.c', dependencies: endpoint_dep, export_dynamic: true)
+unthreaded = files('unthreaded.c')
+steady = executable('steady', 'steady.c', unthreaded, dependencies: endpoint_dep, export_dynamic: true)
 
 # NAME: [SCRIPT, ARGUMENT...]
 program_tests = {

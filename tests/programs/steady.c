@@ -1,15 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Usage: steady ROUNDS. Exchanges messages between two contexts from one polling thread, so that no
- * round waits for the scheduler, and prints how many allocations the whole process made meanwhile.
+ * Usage: steady ROUNDS [alone]. Exchanges messages between two contexts from one polling thread, so
+ * that no round waits for the scheduler, and prints how many allocations the whole process made
+ * meanwhile. With `alone` there is no progress thread.
  */
 #include "endpoint.h"
 #include "hfi1u/compiler.h"
+#include "unthreaded.h"
 
 #include <err.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define WARM_UP_ROUNDS 100
 #define LARGE (32 * KIB)
@@ -105,13 +110,22 @@ static void run(struct end ends[2], unsigned long rounds)
 	}
 }
 
+/* /proc/self/task has a link for each thread, and two more. */
+static bool threads_are_left(void)
+{
+	struct stat tasks;
+
+	return !stat("/proc/self/task", &tasks) && tasks.st_nlink > 3;
+}
+
 int main(int argc, char **argv)
 {
 	const struct endpoint_settings settings = { .timeout = 18 };
 	struct end ends[2];
 
-	if (argc != 2)
-		errx(2, "usage: steady ROUNDS");
+	if (argc < 2)
+		errx(2, "usage: steady ROUNDS [alone]");
+	threads_do_nothing = argc > 2;
 	for (int i = 0; i < 2; i++) {
 		endpoint_open(&ends[i].endpoint, &settings);
 		ends[i].region = endpoint_add_region(&ends[i].endpoint, LARGE);
@@ -121,9 +135,13 @@ int main(int argc, char **argv)
 	if (!allocations)
 		errx(EXIT_FAILURE, "the libraries' allocations are not being counted");
 
+	while (threads_do_nothing && threads_are_left())
+		sched_yield();
 	run(ends, WARM_UP_ROUNDS);
 	allocations = 0;
+	getppid(); /* a mark for strace */
 	run(ends, strtoul(argv[1], NULL, 10));
+	getppid();
 	printf("%lu\n", allocations);
 
 	for (int i = 0; i < 2; i++) {
