@@ -10,6 +10,7 @@
 #define PSN_SPACING 0x20000
 #define RETRY_FOR_EVER 7
 
+const union ibv_gid multicast_group = { .raw = { 0xff, 0x12 } };
 struct plan plan;
 struct connection connections[MAX_CONNECTIONS];
 uint32_t connection_count;
@@ -92,6 +93,7 @@ static void advance(struct end *end)
 	if (end->connection->type == IBV_QPT_UD && !end->address) {
 		end->address = hfi1u_ops.create_ah(end->host->pd, &address);
 		end->address->pd = end->host->pd;
+		must(hfi1u_ops.attach_mcast(end->qp, &multicast_group, LID_MULTICAST_BASE));
 	}
 }
 
@@ -116,6 +118,11 @@ void end_close(struct end *end, bool destroy)
 		return;
 	narrate("end %u is %s", end->number, destroy ? "destroyed" : "reset");
 	tally.closed_in_flight += end_outstanding(end) != 0;
+	if (end->address) {
+		must(hfi1u_ops.detach_mcast(end->qp, &multicast_group, LID_MULTICAST_BASE));
+		must(hfi1u_ops.destroy_ah(end->address));
+		end->address = NULL;
+	}
 	if (destroy) {
 		tally_qp(to_qp(end->qp)->stats);
 		must(hfi1u_ops.destroy_qp(end->qp));
@@ -123,9 +130,6 @@ void end_close(struct end *end, bool destroy)
 	} else {
 		must(qp_move(end->qp, IBV_QPS_RESET));
 	}
-	if (end->address)
-		must(hfi1u_ops.destroy_ah(end->address));
-	end->address = NULL;
 	if (!end->ledger.closed)
 		release_memory(end);
 	end->ledger.closed = true;

@@ -87,6 +87,8 @@ struct plan {
 	bool hostile;     /* packets are forged, so only safety can be required */
 };
 
+/* Every UD QP is in it. */
+extern const union ibv_gid multicast_group;
 extern struct plan plan;
 extern struct connection connections[MAX_CONNECTIONS];
 extern uint32_t connection_count;

@@ -12,6 +12,7 @@
 static struct forger {
 	uint32_t spoil_rate;
 	uint32_t forge_rate;
+	bool after_tid; /* it leaves plain RC alone, which would fail QPs before TID RDMA began */
 	/* The headers of recent TID packets, from which it learns flows and generations. */
 	struct tid_header seen[REMEMBERED];
 	uint32_t seen_count;
@@ -21,6 +22,7 @@ void forger_begin(void)
 {
 	forger = (struct forger){ .spoil_rate = ANY(0, 4, 16, 64) };
 	forger.forge_rate = ANY(3, 20, 100);
+	forger.after_tid = plan.long_rate && !one_in(4);
 }
 
 /* A number near @value, or one at which arithmetic tends to go wrong. */
@@ -47,7 +49,7 @@ static uint32_t mostly(uint32_t value)
 
 static uint8_t any_opcode(void)
 {
-	if (one_in(3))
+	if (one_in(3) || (forger.after_tid && !one_in(8)))
 		return OPCODE_TID_RDMA_WRITE_REQ + below(8);
 	return one_in(8) ? below(256) : below(OPCODE_RC_SEND_ONLY_WITH_INVALIDATE + 1);
 }
@@ -103,7 +105,7 @@ bool forger_tap(struct parcel *parcel)
 
 	if (is_tid && (!is_data || one_in(16)))
 		forger.seen[forger.seen_count++ % REMEMBERED] = parcel->tid;
-	if (!one_in(forger.spoil_rate * (is_data ? 16 : 1)))
+	if ((forger.after_tid && !is_tid) || !one_in(forger.spoil_rate * (is_data ? 16 : 1)))
 		return true;
 	memcpy(&twin, parcel, offsetof(struct parcel, bytes) + parcel->length);
 	do
@@ -270,7 +272,7 @@ static uint32_t forge_extensions(struct bth *bth, const struct end *victim)
 
 void forger_step(const struct end *victim)
 {
-	if (!victim->qp || !one_in(forger.forge_rate))
+	if (!victim->qp || (forger.after_tid && !forger.seen_count) || !one_in(forger.forge_rate))
 		return;
 
 	const struct qp *qp = to_qp(victim->qp);
@@ -283,6 +285,9 @@ void forger_step(const struct end *victim)
 	/* Index 0 of a lane receives multicast. */
 	uint32_t qpn = one_in(32) ? lane_qpn(qp->lane->number, 0) : qp_number(qp);
 
+	if (global)
+		memcpy(((struct grh *)(&parcel.lrh + 1))->dgid, &multicast_group,
+		       sizeof(multicast_group));
 	if (qp->transport == IBV_OPCODE_UD && !one_in(4))
 		opcode = ANY(IBV_OPCODE_UD_SEND_ONLY, IBV_OPCODE_UD_SEND_ONLY_WITH_IMMEDIATE);
 	else if (qp->transport == IBV_OPCODE_UC && !one_in(4))

@@ -72,7 +72,7 @@ static void choose_work(void)
 	plan.late_receive_rate = ANY(0, 2, 10);
 	plan.own_region_rate = ANY(0, 2, 10);
 	plan.thinking_time = ANY(0, 20 * MICROSECOND, 3 * MILLISECOND);
-	if (plan.hostile || one_in(3)) {
+	if (one_in(plan.hostile ? 2 : 3)) {
 		plan.flaw_rate = ANY(0, 10, 100);
 		run.mischief_rate = ANY(30, 100, 1000);
 	}
