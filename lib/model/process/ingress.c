@@ -8,6 +8,7 @@
 /* What one poll delivers, so that the driver meets it while it is still in the cache. */
 #define PACKETS_PER_POLL 32
 #define BYTES_PER_POLL (32 * KIB)
+#define POLLS_BEFORE_BATCHING 2
 
 struct budget {
 	uint32_t packets;
@@ -105,6 +106,9 @@ static NOINLINE void drain(struct process_channel *channel, struct wire_receiver
 	struct model_packet packet;
 	struct iovec data;
 
+	/* Looking at the next slot costs a cache miss, which a lone packet should not wait for. */
+	if (++receiver->busy_polls <= POLLS_BEFORE_BATCHING)
+		allowed = MIN(allowed, 1);
 	for (;
 	     allowed && budget->packets && budget->bytes > 0 && wire_peek(receiver, &packet, &data);
 	     allowed--) {
@@ -114,6 +118,7 @@ static NOINLINE void drain(struct process_channel *channel, struct wire_receiver
 		budget->packets--;
 		budget->bytes -= (int32_t)data.iov_len;
 	}
+	__builtin_prefetch(&receiver->wire->slots[receiver->consumed.slots % WIRE_SLOTS]);
 	make_room(channel, receiver);
 }
 
@@ -145,6 +150,8 @@ bool ingress_poll(struct process_channel *channel)
 		} else if (unlikely(receiver->closed)) {
 			remove_receiver(channel, receiver);
 			return true; /* the other wires have moved, so poll again */
+		} else {
+			receiver->busy_polls = 0;
 		}
 	}
 	return budget.packets != PACKETS_PER_POLL;

@@ -67,6 +67,7 @@ struct wire_receiver {
 	struct wire *wire;
 	struct wire_position consumed;
 	uint32_t index;
+	uint32_t busy_polls; /* in a row that have found a packet */
 	bool closed;
 	/* While packets are being delayed: the slots before @sighted had come by @sighted_at. */
 	uint32_t sighted;
