@@ -2,7 +2,7 @@ card = shared_module('card', 'qemu/card.c', dependencies: model_dep)
 
 # Each scenario is a script that has one boot to itself. Its files stay in output/NAME.
 guest_scenarios = {
-  'beside-soft-roce': [],
+  'beside-soft-roce': ['--machine', 'no-iommu'],
   'kernel-driver': [],
 }
 
@@ -17,7 +17,7 @@ foreach name, options : guest_scenarios
       options,
       files(name),
     ],
-    depends: [card, check_data, product],
+    depends: [card, check_data, check_errors, check_transports, product],
     suite: 'guest',
     is_parallel: false,
     timeout: 1500,
