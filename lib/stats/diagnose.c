@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "diagnose.h"
 
-#include "trace/retention.h"
+#include "hfi1u/clock.h"
 
 #include <infiniband/verbs.h>
 #include <inttypes.h>
@@ -133,7 +133,7 @@ static bool failed_before(const struct qp_stats *one, const struct qp_stats *oth
 static bool died_before(const struct stats_record *record, uint64_t time)
 {
 	return record->slot.trailer.life == STATS_IN_USE && !record->source->alive &&
-	       record->source->header.ended <= time + RECORD_NOTICE_DELAY;
+	       record->source->header.ended <= time;
 }
 
 /* When the link of either end last went down while the failed QP was in use, or 0. */

@@ -14,6 +14,7 @@
 
 /* With "~", a file whose writer died while making it. */
 #define RECORD_NAME "+([0-9])-+([0-9a-f]).@(trace|stats)?(~)"
+#define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
 
 struct ended_file {
 	const char *name;
@@ -48,12 +49,11 @@ static void read_times(int fd, const struct stat *status, uint64_t now, struct e
 
 static bool has_ended(int directory, uint64_t now, struct ended_file *file)
 {
-	const int flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-	int fd = openat(directory, file->name, O_RDWR | flags);
+	int fd = openat(directory, file->name, O_RDWR | OPEN_FLAGS);
 	struct stat status;
 
 	if (fd < 0 && errno == EACCES) /* another member of the group's */
-		fd = openat(directory, file->name, O_RDONLY | flags);
+		fd = openat(directory, file->name, O_RDONLY | OPEN_FLAGS);
 	if (fd < 0)
 		return false;
 	bool ended = !record_writer_is_alive(fd) && fstat(fd, &status) == 0;
@@ -119,6 +119,28 @@ static void visit(int directory, const struct retention *limits)
 		free(entries[i]);
 	free(entries);
 	free(files);
+}
+
+/* The kernel may not have dropped the process's lock yet, so that is not asked. */
+void records_note_end(const char *directory, uint32_t pid)
+{
+	DIR *listing = opendir(directory);
+	struct ended_file file;
+	struct stat status;
+
+	for (struct dirent *entry; listing && (entry = readdir(listing));) {
+		if (strtoul(entry->d_name, NULL, 10) != pid || !is_record(entry))
+			continue;
+		int fd = openat(dirfd(listing), entry->d_name, O_RDWR | OPEN_FLAGS);
+
+		if (fd < 0)
+			continue;
+		if (fstat(fd, &status) == 0)
+			read_times(fd, &status, record_time_now(), &file);
+		close(fd);
+	}
+	if (listing)
+		closedir(listing);
 }
 
 void records_tidy(const char *directory, const struct retention *limits)

@@ -9,6 +9,8 @@
 #include <stdlib.h>
 
 #define TICK MILLISECOND
+/* After a freeze, for peers on this adapter to have started their contexts too. */
+#define THAW_ALLOWANCE (2 * MILLISECOND)
 /* QPs that get a turn to send in one poll. */
 #define TURNS_PER_POLL 16
 /* Polls after which a drain is left to egress_drain(), which knows about halted engines. */
@@ -38,6 +40,7 @@ int lane_create(struct device *device, const struct lane_grant *grant, struct la
 		.qps = calloc(LANE_MAX_QPS, sizeof(struct qp *)),
 		.device = device,
 		.number = grant->lane,
+		.resend_at = NEVER,
 		.next_qp_index = grant->first_qp_index,
 	};
 	list_init(&lane->waiting);
@@ -145,10 +148,19 @@ uint32_t lane_poll(struct lane *lane)
 
 static uint64_t run_timers(struct lane *lane, uint64_t now)
 {
-	uint64_t due = NEVER;
+	bool resends = now >= lane->resend_at;
+
+	if (resends)
+		lane->resend_at = NEVER;
+
+	uint64_t due = lane->resend_at;
 
 	list_for_each_safe(link, &lane->timed) {
 		struct qp *qp = container_of(link, struct qp, timed_link);
+
+		if (unlikely(resends))
+			rc_resend_after_restart(qp, now);
+
 		uint64_t qp_due = rc_run_timer(qp, now);
 
 		if (qp_due == NEVER)
@@ -174,12 +186,15 @@ void lane_restart(struct lane *lane)
 	receive_restart(&lane->receive);
 	tid_pool_restore(&lane->tids);
 	restart_sender(lane);
+	lane->resend_at = lane->device->clock() + THAW_ALLOWANCE;
 }
 
 static void watch_egress(struct lane *lane, uint64_t now)
 {
 	uint32_t findings = egress_check(&lane->egress, now);
 
+	if (findings & (EGRESS_PIO_HALTED | EGRESS_ENGINE_RESTARTED))
+		lane->resend_at = now;
 	if (findings & EGRESS_PIO_HALTED) {
 		trace(pio_halted, lane->number,
 		      bus_read(lane->channel, SEND_CTXT_ERR_STATUS(lane->number)));
@@ -198,9 +213,10 @@ static void watch_egress(struct lane *lane, uint64_t now)
 
 uint64_t lane_tick(struct lane *lane, uint64_t now)
 {
+	watch_egress(lane, now);
+
 	uint64_t due = run_timers(lane, now);
 
-	watch_egress(lane, now);
 	follow_tid_shortage(lane);
 	lane->stats->register_reads = lane->channel->reads;
 	if (egress_needs_check(&lane->egress) || !list_is_empty(&lane->waiting))

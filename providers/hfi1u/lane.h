@@ -35,6 +35,7 @@ struct lane {
 	struct tid_pool tids;
 	struct device *device;
 	struct list multicast; /* struct multicast_attachment */
+	uint64_t resend_at;    /* what a halt or a freeze has lost; or NEVER */
 	uint32_t number;
 	/* These two are under the device's mutex. */
 	uint32_t qp_count;

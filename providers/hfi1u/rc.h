@@ -10,6 +10,8 @@ void rc_receive_response(struct qp *qp, const struct packet *packet);
 void rc_receive_acknowledge(struct qp *qp, uint32_t psn, uint32_t aeth);
 /* Returns when it is next due, or NEVER if the QP has no timer running. */
 uint64_t rc_run_timer(struct qp *qp, uint64_t now);
+/* The adapter has lost packets. This leaves the timer running, so a dead peer is still found. */
+COLD void rc_resend_after_restart(struct qp *qp, uint64_t now);
 /* Fails the oldest request, as a NAK with that code tells us to. */
 COLD void rc_fail_by_nak(struct qp *qp, enum nak_code code, uint32_t psn);
 /* The exponent of the timeout that the QP really uses; 0 for none. */

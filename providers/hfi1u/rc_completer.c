@@ -282,6 +282,20 @@ static COLD void expire(struct qp *qp)
 	resend(qp);
 }
 
+void rc_resend_after_restart(struct qp *qp, uint64_t now)
+{
+	if (qp->state == IBV_QPS_ERR)
+		return;
+	if (qp->tid.run) {
+		tid_resend(&qp->tid, now);
+		qp_schedule(qp);
+		rc_tid_collect(qp);
+	} else if (has_plain_requests_out(qp) && !qp->requester.paused) {
+		qp->requester.gap.reported = false;
+		resend(qp);
+	}
+}
+
 uint64_t rc_run_timer(struct qp *qp, uint64_t now)
 {
 	struct requester *requester = &qp->requester;
@@ -291,10 +305,12 @@ uint64_t rc_run_timer(struct qp *qp, uint64_t now)
 
 	uint64_t tid_due = rc_tid_run_timer(qp, now);
 
-	if (!has_plain_requests_out(qp) || qp->state == IBV_QPS_ERR)
+	if ((!has_plain_requests_out(qp) && !qp->tid.run) || qp->state == IBV_QPS_ERR)
 		return tid_due;
+	/* With no timeout the QP is still watched, since an RNR NAK or a restart may come. */
+	if (!has_plain_requests_out(qp))
+		return MIN(tid_due, NEVER - 1);
 	if (!requester->deadline)
 		requester->deadline = next_deadline(qp, now);
-	/* With no timeout the QP is still watched, since an RNR NAK may come. */
 	return MIN(MIN(requester->deadline, tid_due), NEVER - 1);
 }

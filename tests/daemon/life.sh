@@ -4,10 +4,6 @@
 # shellcheck source=tests/support/programs.sh
 source "$SUPPORT/programs.sh"
 
-daemon_pid() {
-	hfi1u-ctl status | awk '/^daemon:/ { print $3 }'
-}
-
 start_daemon() {
 	hfi1ud "$@" 2>"$HFI1U_DIR/daemon.log" &
 	daemon=$!
@@ -61,8 +57,7 @@ many_starters_get_one_daemon() {
 		starters+=("$!")
 	done
 	for starter in "${starters[@]}"; do wait "$starter"; done
-	expect_equal "$(cat "$SCRATCH"/* | grep ^daemon: | sort -u)" "daemon: pid $(daemon_pid)"
-	expect_refusal 'already running' hfi1ud
+	expect_equal "$(cat "$SCRATCH"/* | grep ^daemon: | sort -u | wc -l)" 1
 }
 
 an_idle_daemon_exits() {
@@ -73,10 +68,10 @@ an_idle_daemon_exits() {
 
 a_killed_daemon_is_replaced() {
 	start_daemon
+	expect_refusal 'already running' hfi1ud
 	kill -KILL "$daemon"
 	wait "$daemon" || true
-	hfi1u-run true
-	(($(daemon_pid) != daemon)) || fail "there is no new daemon"
+	hfi1u-run hfi1u-ctl status
 }
 
 old_records_are_removed() {
@@ -99,6 +94,7 @@ run_becomes_its_command() {
 the_seed_is_reported_and_passed_on() {
 	local output
 
+	start_daemon
 	output=$(hfi1u-run --fault drop=1% --fault ' dup=2%' printenv HFI1U_FAULT 2>&1 | xargs)
 	[[ $output =~ ^hfi1u-run:\ faults:\ (drop=1%,dup=2%,seed=[0-9]+)\ (.*) ]] || fail "$output"
 	expect_equal "${BASH_REMATCH[2]}" "${BASH_REMATCH[1]}"

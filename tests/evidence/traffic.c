@@ -169,6 +169,8 @@ static void timers_expire(void **state UNUSED)
 	scene_connect_for_tid();
 	set_faults("drop,opcode=TID_RDMA_WRITE_DATA_LAST,nth=1");
 	end_transfer(&near, IBV_WR_RDMA_WRITE, SEGMENT);
+	set_faults("drop,opcode=RC_RDMA_WRITE_ONLY,nth=1");
+	end_transfer(&near, IBV_WR_RDMA_WRITE, 8);
 	set_faults("sdma-halt,nth=1");
 	end_transfer(&near, IBV_WR_RDMA_WRITE, MTU);
 	/* A halted context returns no credits, so these also fill it. */

@@ -74,10 +74,22 @@ static void a_dead_peer_is_named(void **state UNUSED)
 	pid_t peer = peer_start(&near, NULL);
 
 	peer_kill(peer);
+	await(strstr(shell("hfi1u-ctl status"), "clients 1,"));
 	const char *explanation = send_unanswered();
 
 	expect_text(explanation, "dead peer: its process had ended");
 	expect_text(explanation, "-%d: RC RTS (ended), sends to QP 0x%x", peer, near.qpn);
+}
+
+static void a_peer_that_ends_just_afterwards_is_not_blamed(void **state UNUSED)
+{
+	pid_t peer = peer_start(&near, NULL);
+
+	set_faults("drop");
+	send_unanswered();
+	peer_kill(peer);
+	await(strstr(shell("hfi1u-ctl status"), "clients 1,"));
+	expect_text(why(near.qpn), "so packets were lost");
 }
 
 static void a_destroyed_peer_is_named(void **state UNUSED)
@@ -250,6 +262,7 @@ int main(void)
 		impatient_test(a_wrong_qpn_is_named_with_the_right_one),
 		impatient_test(a_peer_that_was_not_ready_is_named),
 		impatient_test(a_dead_peer_is_named),
+		impatient_test(a_peer_that_ends_just_afterwards_is_not_blamed),
 		impatient_test(a_destroyed_peer_is_named),
 		impatient_test(a_psn_mismatch_is_named),
 		impatient_test(mere_loss_is_not_blamed_on_the_set_up),

@@ -15,4 +15,5 @@ hfi1u-stats --json | jq '.ports[0] | . + .recovery' >"$SCRATCH/port"
 for name in ${2//,/ }; do
 	jq -e ".$name > 0" "$SCRATCH/port" >/dev/null || fail "$name has not moved"
 done
-expect_equal "$(hfi1u-ctl fault)" none
+# They end with the program that brought them.
+expect_equal "$(hfi1u-trace dump --json -e faults_changed | jq -rs 'last.fields.spec')" none

@@ -42,6 +42,24 @@ static void a_frozen_adapter_is_restarted(void **state UNUSED)
 	survive(offsetof(struct lane_stats, freezes), "freeze", 100000);
 }
 
+/* There is no timeout, so only the restart can have caused the resending. */
+static void what_an_outage_lost_is_resent_at_once(void **state UNUSED)
+{
+	near.path.timeout = 0;
+	scene_connect_for_tid();
+	for (int round = 0; round < 4; round++) {
+		set_faults("link=down");
+		expect_event(&near, IBV_EVENT_PORT_ERR);
+		end_post(&near, round & 1 ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+			 round & 2 ? MIB : 8, round);
+		set_faults("none");
+		expect_event(&near, IBV_EVENT_PORT_ACTIVE);
+		expect_sent(&near, round, IBV_WC_SUCCESS);
+	}
+	set_faults("sdma-halt,nth=1");
+	write_and_compare(5000, 1);
+}
+
 static void the_progress_thread_makes_up_for_a_lost_write_back(void **state UNUSED)
 {
 	uint64_t before = lane_counter(keepalives_progress);
@@ -200,6 +218,7 @@ int main(void)
 		scene_test(a_halted_send_context_is_restarted),
 		scene_test(a_halted_engine_is_restarted),
 		scene_test(a_frozen_adapter_is_restarted),
+		scene_test(what_an_outage_lost_is_resent_at_once),
 		scene_test(the_progress_thread_makes_up_for_a_lost_write_back),
 		scene_test(a_polling_thread_makes_up_for_lost_write_backs),
 		scene_test(lost_credits_are_asked_for_again),

@@ -21,6 +21,7 @@ struct client {
 	struct node *node; /* NULL while the slot is free */
 	struct client_key key;
 	struct lifeline lifeline;
+	uint32_t pid;
 	bool brought_faults;
 };
 
@@ -38,7 +39,7 @@ static void dismiss(struct client *client, bool closed)
 	client->node = NULL;
 	if (client->brought_faults)
 		faults_client_went();
-	records_tidy_soon();
+	records_client_went(closed ? 0 : client->pid);
 	idle_release();
 }
 
@@ -98,6 +99,7 @@ static int handle_attach(struct request *request, struct failure *failure)
 		return error;
 	}
 
+	clients[node->number][reply.key.client].pid = request->peer.pid;
 	trace(client_attached, node->number, reply.key.client, request->peer.pid,
 	      request->peer.uid);
 	control_message_set_payload(message, &reply, sizeof(reply));

@@ -20,7 +20,7 @@ void management_handle(uint8_t management_class, management_handler *handler)
 
 static uint8_t class_of(const void *mad)
 {
-	return ((const struct mad_header *)mad)->management_class;
+	return ((const uint8_t *)mad)[offsetof(struct mad_header, management_class)];
 }
 
 static uint32_t qpn_for(const void *mad)

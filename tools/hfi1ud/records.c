@@ -8,7 +8,7 @@
 #include "trace/trace.h"
 
 /* Lets one pass over the directory serve a burst of exits. */
-#define TIDY_DELAY (RECORD_NOTICE_DELAY / 2)
+#define TIDY_DELAY (100 * MILLISECOND)
 
 static const char *records_directory;
 static struct timer tidy_timer;
@@ -29,8 +29,11 @@ void records_open(const char *directory)
 		command_warn("%s", failure.text);
 }
 
-void records_tidy_soon(void)
+/* An explanation needs to know whether a peer ended before a failure, or because of it. */
+void records_client_went(uint32_t pid)
 {
+	if (pid)
+		records_note_end(records_directory, pid);
 	if (!timer_is_running(&tidy_timer))
 		timer_start(&tidy_timer, clock_now() + TIDY_DELAY);
 }

@@ -2,9 +2,11 @@
 /* The daemon's own trace and stats files, and the upkeep of those that ended processes leave. */
 #pragma once
 
+#include <stdint.h>
+
 /* @directory must last. */
 void records_open(const char *directory);
 
-/* A process has let go of the device, and has probably ended. */
-void records_tidy_soon(void);
+/* A process has let go of the device. If it did not close it, it has ended: then give its @pid. */
+void records_client_went(uint32_t pid);
 void records_close(void);

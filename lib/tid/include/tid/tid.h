@@ -197,3 +197,5 @@ uint64_t tid_resource_timeout(const struct tid_qp *qp);
 /* When tid_expire() is next due, or NEVER. Any call may change it. */
 uint64_t tid_deadline(const struct tid_qp *qp);
 void tid_expire(struct tid_qp *qp, uint64_t now);
+/* Does what a timeout would, but leaves the timer and the retries alone. */
+void tid_resend(struct tid_qp *qp, uint64_t now);

@@ -14,8 +14,8 @@ struct retention {
 
 #define RETENTION_DEFAULT ((struct retention){ SECOND * 3600 * 24 * 7, GIB, 1000, 8 })
 
-/* The daemon notes the end of a client's process within this. */
-#define RECORD_NOTICE_DELAY (250 * MILLISECOND)
+/* Notes in the files of process @pid, which has just ended, that it did so now. */
+void records_note_end(const char *directory, uint32_t pid);
 
 /*
  * Notes the time in each file whose writer has gone since the last look, and removes the oldest
