@@ -1,12 +1,12 @@
 cmocka_dep = dependency('cmocka')
 
 subdir('support')
+subdir('simulation')
 subdir('wire')
 subdir('trace')
 subdir('stats')
 subdir('model')
 subdir('chip')
-subdir('simulation')
 subdir('tid')
 subdir('daemon')
 subdir('mad')

@@ -1,0 +1,1 @@
+test('model', executable('model-strictness', 'strictness.c', dependencies: [cmocka_dep, model_dep]))

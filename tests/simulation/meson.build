@@ -1,4 +1,4 @@
-# The product in one thread and in virtual time. tests/tid scripts the same rig.
+# The product in one thread and in virtual time. tests/tid and tests/wire script the same rig.
 simulation_needs = [chip_bringup_dep, model_dep, provider_needs]
 simulation_include = include_directories('.', '../../providers/hfi1u')
 
@@ -27,6 +27,8 @@ simulation_rig_dep = declare_dependency(
   ),
 )
 
+scene_dep = declare_dependency(sources: files('scene.c'), dependencies: [cmocka_dep, simulation_rig_dep])
+
 simulate = executable(
   'simulate',
   'checking.c',
@@ -41,3 +43,12 @@ simulate = executable(
 
 test('simulation', simulate, args: ['--seeds', '400', '--thorough'], timeout: 120)
 test('simulation-hostile', simulate, args: ['--hostile', '--seeds', '400'], timeout: 120)
+test('simulation-replay', find_program('replay.sh'), args: simulate, timeout: 120)
+test('simulation-long', simulate, args: ['--seeds', '10000', '--thorough'], suite: 'slow', timeout: 600)
+test(
+  'simulation-planted-bugs',
+  find_program('planted.sh'),
+  args: meson.project_source_root(),
+  suite: 'slow',
+  timeout: 1200,
+)

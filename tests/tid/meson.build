@@ -1,0 +1,1 @@
+test('tid', executable('tid-transfers', 'transfers.c', dependencies: scene_dep))

@@ -1,0 +1,1 @@
+test('wire', executable('wire-packets', 'packets.c', dependencies: scene_dep))
