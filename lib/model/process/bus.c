@@ -52,7 +52,7 @@ static bool wait(struct bus *generic, uint64_t deadline)
 	_Atomic uint32_t *state = &bus->fabric->nodes[bus->node].vectors[bus->client].state;
 	uint32_t quiet = VECTOR_QUIET;
 
-	if (!bus->virtual_time && atomic_compare_exchange_strong(state, &quiet, VECTOR_AWAITED)) {
+	if (atomic_compare_exchange_strong(state, &quiet, VECTOR_AWAITED)) {
 		uint64_t until = shorten(bus, deadline);
 		struct timespec timeout = clock_timespec(until);
 
@@ -108,9 +108,4 @@ int model_bus_open(const struct bus_ticket *ticket, struct bus **opened, struct 
 	else
 		*opened = &bus->bus;
 	return error;
-}
-
-void model_bus_use_clock(struct bus *bus, const uint64_t *now)
-{
-	to_process(bus)->virtual_time = now;
 }

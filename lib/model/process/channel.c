@@ -16,9 +16,9 @@ static struct iovec translate(struct model_host *host, uint64_t iova, bool write
 	return iommu_translate(host_channel(host)->iommu_slots, iova, write);
 }
 
-static uint64_t now(struct model_host *host)
+static uint64_t now(struct model_host *host UNUSED)
 {
-	return channel_now(host_channel(host));
+	return clock_now();
 }
 
 static void interrupt(struct model_host *host, uint32_t vector)

@@ -12,7 +12,6 @@ struct process_bus {
 	struct fabric *fabric;
 	uint32_t node;
 	uint32_t client;
-	const uint64_t *virtual_time;
 	/* An interrupt has been armed since the last wait. */
 	atomic_bool newly_armed;
 	struct iommu iommu;
@@ -75,13 +74,6 @@ static inline struct process_bus *channel_bus(const struct process_channel *chan
 static inline struct process_channel *host_channel(struct model_host *host)
 {
 	return container_of(host, struct process_channel, host);
-}
-
-static inline uint64_t channel_now(const struct process_channel *channel)
-{
-	const uint64_t *virtual_time = channel_bus(channel)->virtual_time;
-
-	return virtual_time ? *virtual_time : clock_now();
 }
 
 static inline bool channel_faults_changed(const struct process_channel *channel)

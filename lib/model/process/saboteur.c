@@ -179,10 +179,9 @@ uint32_t saboteur_due(struct process_channel *channel, struct wire_receiver *rec
 	if (receiver->sighted - consumed - 1 >= WIRE_SLOTS) {
 		for (receiver->sighted = consumed; wire_label(receiver->wire, receiver->sighted);)
 			receiver->sighted++;
-		receiver->sighted_at = channel_now(channel);
+		receiver->sighted_at = clock_now();
 	}
-	return channel_now(channel) - receiver->sighted_at < delay ? 0
-								   : receiver->sighted - consumed;
+	return clock_now() - receiver->sighted_at < delay ? 0 : receiver->sighted - consumed;
 }
 
 static struct model_host *host_of(struct bus_channel *channel)

@@ -37,7 +37,7 @@ void switch_disconnect(struct process_channel *channel)
 static NOINLINE bool give_up_waiting(struct process_channel *channel, struct wire_sender *sender,
 				     uint32_t place)
 {
-	uint64_t now = channel_now(channel) ?: 1;
+	uint64_t now = clock_now();
 
 	if (!sender->full_since)
 		sender->full_since = now;

@@ -29,9 +29,3 @@ void model_channel_freeze(struct bus_channel *channel);
 
 /* Opens the bus of a BUS_KIND_MODEL ticket. One process may open many. */
 int model_bus_open(const struct bus_ticket *ticket, struct bus **bus, struct failure *failure);
-
-/*
- * For a simulation that runs several buses in one thread: from now on the bus reads the time at
- * @now, and bus_wait() returns at once, saying whether the vector has fired.
- */
-void model_bus_use_clock(struct bus *bus, const uint64_t *now);
