@@ -60,6 +60,8 @@ plant 'TID state is not freed' lib/tid/qp.c 'free(qp->responder);' '' 'allocatio
 plant 'a write may overrun its own length' $provider/placement.c \
 	'last ? packet->length != left : packet->length >= left' 'false' \
 	"guard byte|$late_write|was written|Segmentation" --hostile
+plant 'a region reaches eight bytes too far' $provider/keys.h \
+	'length <= grant->length - offset' 'length <= grant->length - offset + 8' 'guard byte' --hostile
 plant 'a TID list may be any length' lib/tid/segment.c \
 	' || packet->length > sizeof(segment->entries)' '' 'Segmentation|Aborted' --hostile
 plant 'PSNs do not wrap' lib/wire/include/wire/psn.h \
