@@ -51,11 +51,11 @@ static const struct device *device_behind(int descriptor)
 
 static int mark(int descriptor, const struct device *device, int flags)
 {
-	int index = 0;
+	size_t index = 0;
 
-	while (devices[index] != device)
+	while (index < ARRAY_SIZE(devices) && devices[index] != device)
 		index++;
-	if (fcntl(descriptor, F_SETSIG, FIRST_MARK + index) ||
+	if (fcntl(descriptor, F_SETSIG, FIRST_MARK + (int)index) ||
 	    fcntl(descriptor, F_SETFL, flags & O_NONBLOCK) ||
 	    fcntl(descriptor, F_SETFD, flags & O_CLOEXEC ? FD_CLOEXEC : 0)) {
 		int error = errno;

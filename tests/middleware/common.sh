@@ -30,11 +30,7 @@ expect_traffic() {
 
 # until_done tcp:PORT|cm SERVER-COMMAND... -- CLIENT-COMMAND...: as `pair`, for an endless server.
 until_done() {
-	local split=2
-
-	while [[ ${!split} != -- ]]; do ((++split)); done
-	serve "${@:1:split-1}"
-	"${@:split+1}" || fail "the client ended with $?: ${*:split+1}"
-	kill "$server" || fail "the server has ended: ${*:2:split-2}"
+	serve_client "$@"
+	kill "$server" || fail "the server has ended: ${*:2}"
 	wait "$server" || true
 }

@@ -65,14 +65,19 @@ serve() {
 	fi
 }
 
-# pair tcp:PORT|cm SERVER-COMMAND... -- CLIENT-COMMAND...: both must end with 0.
-pair() {
+# serve_client tcp:PORT|cm SERVER-COMMAND... -- CLIENT-COMMAND...: the client must end with 0.
+serve_client() {
 	local split=2
 
 	while [[ ${!split} != -- ]]; do ((++split)); done
 	serve "${@:1:split-1}"
 	"${@:split+1}" || fail "the client ended with $?: ${*:split+1}"
-	wait "$server" || fail "the server ended with $?: ${*:2:split-2}"
+}
+
+# pair tcp:PORT|cm SERVER-COMMAND... -- CLIENT-COMMAND...: both must end with 0.
+pair() {
+	serve_client "$@"
+	wait "$server" || fail "the server ended with $?: ${*:2}"
 }
 
 # counter NAME [qps|lanes|engines]: the sum over every process of the fabric, live or ended.

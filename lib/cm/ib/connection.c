@@ -110,7 +110,7 @@ static void start_timer(struct cm_connection *connection)
 	}
 }
 
-void connection_enter(struct cm_connection *connection, enum cm_state state)
+static void change_state(struct cm_connection *connection, enum cm_state state)
 {
 	struct cm *cm = connection->cm;
 
@@ -126,26 +126,32 @@ void connection_enter(struct cm_connection *connection, enum cm_state state)
 		cm_index_remove(&connection->by_remote_qpn);
 	if (state == CM_CLOSED)
 		cm_index_remove(&connection->by_remote_id);
-	if (!connection->owner && state != CM_DREQ_SENT && state != CM_ANSWERED)
+}
+
+void connection_enter(struct cm_connection *connection, enum cm_state state)
+{
+	change_state(connection, state);
+	if (!connection->owner && connection->state != CM_DREQ_SENT &&
+	    connection->state != CM_ANSWERED)
 		destroy(connection);
 }
 
 void connection_report(struct cm_connection *connection, enum cm_state state, enum cm_event event,
 		       const struct cm_message *cause)
 {
-	bool owned = connection->owner;
-
-	connection_enter(connection, state);
-	if (owned)
-		connection->cm->callbacks->event(connection, event, cause);
+	if (!connection->owner) {
+		connection_enter(connection, state);
+		return;
+	}
+	change_state(connection, state);
+	connection->cm->callbacks->event(connection, event, cause);
 }
 
 void connection_establish(struct cm_connection *connection, const struct cm_message *cause)
 {
-	bool disconnect = connection->disconnect_when_established;
-
-	connection_report(connection, CM_ESTABLISHED, CM_EVENT_ESTABLISHED, cause);
-	if (disconnect)
+	change_state(connection, CM_ESTABLISHED);
+	connection->cm->callbacks->event(connection, CM_EVENT_ESTABLISHED, cause);
+	if (connection->disconnect_when_established)
 		cm_disconnect(connection);
 }
 

@@ -17,6 +17,7 @@ void connection_enter(struct cm_connection *connection, enum cm_state state);
 /* The same, and tells the owner. */
 void connection_report(struct cm_connection *connection, enum cm_state state, enum cm_event event,
 		       const struct cm_message *cause);
+/* From REP_SENT, in which a connection always has an owner. */
 void connection_establish(struct cm_connection *connection, const struct cm_message *cause);
 
 /* Fills in the IDs, sends the message and keeps it for connection_repeat(). */

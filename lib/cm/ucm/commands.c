@@ -97,7 +97,7 @@ static int command_write_event(struct call *call)
 #define IN(name) sizeof(((struct call *)0)->name)
 #define BEFORE(type, member) offsetof(struct rdma_ucm_##type, member)
 #define WORD sizeof(uint32_t)
-#define ID(name) offsetof(struct call, name.id)
+#define ID(name) offsetof(struct call, name.id) /* NOLINT(bugprone-macro-parentheses) */
 #define COMMAND(name) [RDMA_USER_CM_CMD_##name]
 
 static const struct command commands[] = {
