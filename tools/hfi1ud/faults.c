@@ -71,9 +71,18 @@ static void freeze(struct timer *timer)
 	repeat(timer, faults.active->freeze_period);
 }
 
+static bool links_are_up(void)
+{
+	for (uint32_t number = 0; number < FABRIC_MAX_NODES; number++)
+		if (node_find(number) && !node_find(number)->board->port.link_lanes)
+			return false;
+	return true;
+}
+
+/* A link that is pulled while it trains stays down for much longer than was asked. */
 static void flap(struct timer *timer)
 {
-	faults.unplugged = !faults.unplugged;
+	faults.unplugged = !faults.unplugged && links_are_up();
 	for_each_node(set_cable);
 	repeat(timer, faults.active->flap_period);
 }
