@@ -10,6 +10,8 @@
 #define MAPPINGS 0x10000
 /* Of the driver's register accesses, one in this many lets the card get ahead. */
 #define INTERLEAVING 8
+/* A driver that polls this often in one step is waiting for its packets, and no peer can run. */
+#define SPINNING 64
 
 struct card {
 	struct bus bus;
@@ -22,12 +24,13 @@ struct channel {
 	struct bus_channel channel;
 	struct model_host host;
 	struct list link;
-	uint32_t allowance; /* packets that leave whatever the link's state */
+	uint32_t allowance; /* packets that leave even in lazy weather */
 };
 
 static struct model_adapter adapters[NODES];
 static struct card cards[NODES];
 static uint32_t last_identity;
+static uint32_t polls_in_step;
 
 static struct mapping {
 	char *pages;
@@ -67,10 +70,12 @@ static void wake(struct bus *bus UNUSED)
 static bool transmit(struct model_host *host, struct model_packet *packet)
 {
 	struct channel *channel = container_of(host, struct channel, host);
-	bool insist = channel->allowance;
 
-	channel->allowance -= insist;
-	return network_send(packet, insist);
+	if (channel->allowance)
+		channel->allowance--;
+	else if (weather.lazy)
+		return false;
+	return network_send(packet, polls_in_step > SPINNING);
 }
 
 static bool strikes(struct model_host *host UNUSED, enum model_mishap mishap)
@@ -107,14 +112,19 @@ static bool resume(struct channel *channel, uint32_t limit)
 	return moved;
 }
 
-bool card_work(uint32_t node, uint32_t limit)
+static bool work(struct card *card, uint32_t limit)
 {
-	struct card *card = &cards[node];
-	bool moved = network_deliver(node, &card->ingress, limit);
+	bool moved = network_deliver(card->node, &card->ingress, limit);
 
 	list_for_each(link, &card->channels)
 		moved |= resume(container_of(link, struct channel, link), limit);
 	return moved;
+}
+
+bool card_work(uint32_t node, uint32_t limit)
+{
+	polls_in_step = 0;
+	return work(&cards[node], limit);
 }
 
 static struct model_host *host_of(struct bus_channel *channel)
@@ -124,8 +134,11 @@ static struct model_host *host_of(struct bus_channel *channel)
 
 static bool poll(struct bus_channel *channel)
 {
-	return !world.real_time && one_in(INTERLEAVING) &&
-	       card_work(container_of(channel->bus, struct card, bus)->node, 1 + below(4));
+	if (world.real_time)
+		return false;
+	polls_in_step++;
+	return one_in(INTERLEAVING) &&
+	       work(container_of(channel->bus, struct card, bus), 1 + below(4));
 }
 
 static uint64_t read_register(struct bus_channel *channel, uint32_t offset)

@@ -181,7 +181,7 @@ bool network_send(const struct model_packet *packet, bool insist)
 {
 	struct link *link = link_to((const void *)packet->head);
 
-	if (!insist && (weather.lazy || (weather.depth && link->length >= weather.depth)))
+	if (!insist && weather.depth && link->length >= weather.depth)
 		return false;
 	require(packet->bytes <= PARCEL_BYTES, "a packet has %u bytes", packet->bytes);
 

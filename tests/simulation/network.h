@@ -55,7 +55,7 @@ void network_reset(void);
 /* Whether a fault strikes now. One that does is taken from those left. */
 bool weather_strikes(uint32_t rate);
 
-/* Returns false if the packet has to wait, which with @insist it need not. */
+/* Returns false if the link is full, unless we @insist. */
 bool network_send(const struct model_packet *packet, bool insist);
 /* Sends a copy of @parcel to the node that its LRH names, untouched by the weather. */
 void network_inject(const struct parcel *parcel);

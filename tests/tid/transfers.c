@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* TID RDMA when resources run short, packets are lost or late, and regions go away. */
+#include "card.h"
 #include "scene.h"
+
+#include <string.h>
 
 #define SEGMENT TID_SEGMENT_BYTES
 #define PACKETS 64 /* of a segment */
@@ -258,6 +261,30 @@ static void a_late_tid_read_of_a_region_that_has_gone_is_ignored(void **state UN
 	expect_late_read_ignored(OPCODE_TID_RDMA_READ_REQ, SEGMENT);
 }
 
+/* There are more copies than the SDMA ring holds, so some are yet to be answered. */
+static void so_is_one_whose_region_goes_while_it_waits(void **state UNUSED)
+{
+	const uint32_t segments = 6;
+	struct pair *pair = scene_connect(IBV_QPT_RC);
+	struct transfer transfer = scene_start(pair, IBV_WR_RDMA_READ, segments * SEGMENT);
+
+	scene_run(0);
+	for (uint32_t i = 0; i < segments; i++) {
+		const struct sighting *request = scene_find(OPCODE_TID_RDMA_READ_REQ, i);
+		struct parcel copy = { .length = request->length };
+
+		memcpy(copy.bytes, request->bytes, request->length);
+		network_inject(&copy);
+	}
+	weather.lazy = true;
+	card_work(1, segments);
+	host_poll(&scene.hosts[1]);
+	buffer_withdraw(transfer.source);
+	scene_start(pair, IBV_WR_RDMA_READ, SEGMENT);
+	scene_run(0);
+	scene_expect_successes(2);
+}
+
 static void so_is_a_late_plain_read(void **state UNUSED)
 {
 	expect_late_read_ignored(IBV_OPCODE_RC_RDMA_READ_REQUEST, BUS_PAGE_SIZE);
@@ -311,6 +338,7 @@ int main(void)
 		scene_test(a_writer_waits_out_a_shortage_on_rnr_naks),
 		scene_test(a_repeated_packet_does_not_undo_the_next_write),
 		scene_test(a_late_tid_read_of_a_region_that_has_gone_is_ignored),
+		scene_test(so_is_one_whose_region_goes_while_it_waits),
 		scene_test(so_is_a_late_plain_read),
 		scene_test(deregistration_fails_only_the_write_that_it_concerns),
 		scene_test(deregistration_fails_only_the_read_that_it_concerns),
