@@ -114,14 +114,14 @@ is_listening() {
 # run_pair SERVER-COMMAND... -- CLIENT-COMMAND...
 # Starts the client once the server listens. Prints the client's output, and both if either fails.
 run_pair() {
-	local server=() pid status=0
+	local listener=() pid status=0
 
 	while [[ $1 != -- ]]; do
-		server+=("$1")
+		listener+=("$1")
 		shift
 	done
 	shift
-	timeout "${PAIR_SECONDS:-300}" "${server[@]}" >/run/server.log 2>&1 &
+	timeout "${PAIR_SECONDS:-300}" "${listener[@]}" >/run/server.log 2>&1 &
 	pid=$!
 	until is_listening || ! kill -0 "$pid" 2>/dev/null; do
 		sleep 0.1

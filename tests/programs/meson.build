@@ -82,3 +82,10 @@ foreach name, command : program_tests
   endforeach
   test(name, with_fabric, args: arguments, kwargs: fabric_test)
 endforeach
+
+foreach name, command : {
+  'errors': [check_errors, 'hfi1u_0'],
+  'transports': [check_transports, 'hfi1u_0', 'hfi1u_0'],
+}
+  test(name, with_fabric, args: ['hfi1u-run', command], kwargs: fabric_test)
+endforeach
