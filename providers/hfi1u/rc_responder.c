@@ -130,7 +130,7 @@ static bool run_atomic(struct qp *qp, const struct packet *packet, struct reply 
 
 	reply->is_atomic = true;
 	if (is_opfn(packet)) {
-		reply->original = tid_answer_opfn(&qp->tid, operand);
+		reply->original = tid_answer_opfn(&qp->tid, be64toh(request->compare));
 		return true;
 	}
 	*failure = (struct qp_failure){ .cause = CAUSE_ATOMIC_ALIGNMENT, .values = { address } };

@@ -78,7 +78,7 @@ static bool send_opfn(struct tid_qp *tid, uint32_t psn, uint64_t operand)
 {
 	return requester_send_atomic(
 		host_qp(tid), IBV_OPCODE_RC_COMPARE_SWAP, psn,
-		(struct atomic_eth){ .address = OPFN_ADDRESS, .swap_or_add = htobe64(operand) });
+		(struct atomic_eth){ .address = OPFN_ADDRESS, .compare = htobe64(operand) });
 }
 
 static bool send_nak(struct tid_qp *tid, uint32_t psn, uint32_t aeth)

@@ -82,7 +82,7 @@ static inline uint32_t tid_verbs_qpn(const struct tid_header *header)
 #define TID_ENTRY_INDEX BITS(31, 22)
 #define TID_PAGE_SIZE 4096
 
-/* OPFN is a compare-and-swap to this address. Parameters go as its operand and its result. */
+/* OPFN is a compare-and-swap to this address. Parameters go in its compare field and its result. */
 #define OPFN_ADDRESS UINT64_MAX
 
 #define OPFN_CAPABILITY BITS(3, 0)
