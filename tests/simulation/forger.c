@@ -255,9 +255,10 @@ static uint32_t forge_extensions(struct bth *bth, const struct end *victim)
 		end = APPEND(end, reth.rkey);
 	if (traits & HAS_ATOMIC_ETH && one_in(3)) {
 		atomic.address = OPFN_ADDRESS;
-		atomic.compare = htobe64((atomic.compare & ~OPFN_CAPABILITY & ~OPFN_SEGMENT_PAGES) |
-					 field_put(OPFN_SEGMENT_PAGES, TID_SEGMENT_PAGES - 1) |
-					 OPFN_CAPABILITY_TID_RDMA);
+		atomic.compare =
+			htobe64((atomic.swap_or_add & ~OPFN_CAPABILITY & ~OPFN_SEGMENT_PAGES) |
+				field_put(OPFN_SEGMENT_PAGES, TID_SEGMENT_PAGES - 1) |
+				OPFN_CAPABILITY_TID_RDMA);
 	}
 	if (traits & HAS_ATOMIC_ETH)
 		memcpy(end, &atomic, sizeof(atomic));
