@@ -51,13 +51,15 @@ kernel_port_is() {
 	[[ $(<"/sys/class/infiniband/$1/ports/1/state") == *"$2" ]]
 }
 
-# Runs opa-fm's subnet manager on hfi1_0. Its log is opa-fm.log in $GUEST_OUTPUT.
+# start_fabric_manager [SED-OPTION]...: runs opa-fm's subnet manager on hfi1_0, with those edits to
+# its configuration. Its log is opa-fm.log in $GUEST_OUTPUT.
+# shellcheck disable=SC2120 # most scenarios need no edit
 start_fabric_manager() {
 	modprobe ib_umad
 	sed -e 's|<SubnetSize>[0-9]*<|<SubnetSize>40<|' \
 		-e 's|<SslSecurityEnable>1<|<SslSecurityEnable>0<|' \
 		-e "s|<!-- <LogFile>/var/log/fm.log</LogFile> -->|<LogFile>$GUEST_OUTPUT/opa-fm.log</LogFile>|" \
-		-e '/<Pm>/,/<\/Pm>/s|<Start>1<|<Start>0<|' \
+		-e '/<Pm>/,/<\/Pm>/s|<Start>1<|<Start>0<|' "$@" \
 		"$GUEST_TOOLS/etc/opa-fm/opafm.xml" >/run/opafm.xml
 	mkdir -p /var/usr/lib/opa-fm
 	"$GUEST_TOOLS/usr/lib/opa-fm/runtime/sm" -e sm_0 -X /run/opafm.xml >>"$GUEST_OUTPUT/opa-fm.log" 2>&1 &

@@ -1,4 +1,12 @@
 card = shared_module('card', 'qemu/card.c', dependencies: model_dep)
+compare_registers = executable(
+  'compare-registers',
+  'registers/compare.c',
+  'registers/log.c',
+  'registers/rules.c',
+  dependencies: base_dep,
+)
+send_mad = executable('send-mad', 'send-mad.c')
 
 # Each scenario is a script that has one boot to itself. Its files stay in output/NAME.
 guest_scenarios = {
@@ -17,7 +25,7 @@ foreach name, options : guest_scenarios
       options,
       files(name),
     ],
-    depends: [card, check_data, check_errors, check_transports, product],
+    depends: [card, check_data, check_errors, check_transports, compare_registers, send_mad, product],
     suite: 'guest',
     is_parallel: false,
     timeout: 1500,

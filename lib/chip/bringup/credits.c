@@ -46,10 +46,14 @@ void credits_set_up(struct chip *chip)
 	chip_write(chip, SEND_CM_TIMER_CTRL, RETURN_INTERVAL);
 }
 
-void credits_agree_units(struct chip *chip, uint8_t vau, uint8_t vcu)
+void credits_agree_units(struct chip *chip, uint8_t vau)
 {
 	chip_write(chip, SEND_CM_GLOBAL_CREDIT, field_put(SEND_CM_GLOBAL_CREDIT_AU, vau));
 	set_vl(chip, PORT_MANAGEMENT_VL, 0, 0);
+}
+
+void credits_agree_returns(struct chip *chip, uint8_t vcu)
+{
 	write_return_codes(chip, SEND_CM_REMOTE_AU_TABLE0_TO3, vcu);
 }
 

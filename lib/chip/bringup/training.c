@@ -88,10 +88,10 @@ int training_verify_capabilities(struct chip *chip, struct failure *failure)
 	if (error)
 		return error;
 	/* FABRIC_Z told the neighbour that we cannot count in its smallest unit. */
-	credits_agree_units(chip, MAX(field_get(FABRIC_VAU, fabric), 1),
-			    field_get(FABRIC_VCU, fabric));
+	credits_agree_units(chip, MAX(field_get(FABRIC_VAU, fabric), 1));
 	chip->link.neighbor_vl15_credits = field_get(FABRIC_VL15BUF, fabric);
 	choose_crc(chip, field_get(FABRIC_CRC_SIZES, fabric));
+	credits_agree_returns(chip, field_get(FABRIC_VCU, fabric));
 	lcb_give_to_8051(chip);
 	return dc8051_command(chip, HCMD_CHANGE_PHY_STATE, PLS_LINKUP, NULL, failure);
 }

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Bring-up on the model, with each kind of cable, spoilt firmware, and a link that comes and goes.
+ */
+#include "chip/chip.h"
+#include "hfi1u/clock.h"
+#include "hfi1u/regs/misc.h"
+#include "model/adapter.h"
+#include "model/fabric.h"
+
+#undef fail /* cmocka has its own */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define PATIENCE (30 * SECOND)
+
+static struct bus_owner *owner;
+static struct bus *bus;
+static struct bus_channel *channel;
+static struct chip *chip;
+static struct failure failure;
+
+/* One image is cut to a length, has a byte changed, or with neither is missing. */
+static struct spoiling {
+	const char *name;
+	size_t length;
+	size_t changed_byte;
+	const char *complaint;
+} spoiling;
+
+static int read_firmware(struct bus_owner *unused UNUSED, const char *name, void **image,
+			 size_t *length, struct failure *why)
+{
+	bool is_spoilt = spoiling.name && !strcmp(name, spoiling.name);
+
+	if (is_spoilt && !spoiling.length && !spoiling.changed_byte) {
+		failure_set(why, ENOENT, "%s is missing; install it", name);
+		return ENOENT;
+	}
+
+	int error = owner->ops->read_firmware(owner, name, image, length, why);
+	if (is_spoilt && spoiling.length)
+		*length = spoiling.length;
+	else if (is_spoilt)
+		((uint8_t *)*image)[spoiling.changed_byte] ^= 1;
+	return error;
+}
+
+static void ignore(void *context UNUSED, const char *line UNUSED)
+{
+}
+
+static int open_chip(enum model_cable cable, uint16_t lid)
+{
+	static const struct bus_owner_ops operations = { .read_firmware = read_firmware };
+	static struct bus_owner supplier = { &operations };
+	struct bus_ticket ticket;
+
+	assert_int_equal(model_owner_open(1, &owner, &failure), 0);
+	model_owner_adapter(owner)->control.cable = cable;
+	assert_int_equal(owner->ops->admit(owner, 0, &ticket, &failure), 0);
+	assert_int_equal(model_bus_open(&ticket, &bus, &failure), 0);
+	assert_int_equal(bus_open_channel(bus, &channel, &failure), 0);
+	return chip_open(&(struct chip_options){ &supplier, channel, lid, ignore, NULL }, &chip,
+			 &failure);
+}
+
+static int close_chip(void **state UNUSED)
+{
+	if (chip)
+		chip_close(chip);
+	chip = NULL;
+	spoiling.name = NULL;
+	if (!owner)
+		return 0;
+	bus_close_channel(channel);
+	bus_close(bus);
+	owner->ops->close(owner);
+	owner = NULL;
+	return 0;
+}
+
+static void await_active(void)
+{
+	assert_int_equal(chip_wait_until_active(chip, clock_now() + PATIENCE, &failure), 0);
+}
+
+static void await_problem(const char *words)
+{
+	uint64_t deadline = clock_now() + PATIENCE;
+
+	while (!strstr(chip_port_problem(chip) ?: "", words)) {
+		assert_true(clock_now() < deadline);
+		chip_service(chip);
+	}
+}
+
+static void bad_firmware_is_named_with_its_fault(void **state)
+{
+	static const char *const names[] = { "hfi1_fabric.fw", "hfi1_dc8051.fw" };
+	const size_t code = sizeof(struct firmware_prefix);
+	const struct spoiling cases[] = {
+		{ .complaint = "is missing" },
+		{ .length = 100, .complaint = "is cut short" },
+		{ .length = code + 8, .complaint = "where its header says" },
+		{ .changed_byte = 17, .complaint = "is not signed HFI firmware" },
+		{ .changed_byte = code + 5, .complaint = "rejected the signature" },
+		{ .changed_byte = offsetof(struct firmware_prefix, modulus),
+		  .complaint = "rejected the key" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names) * ARRAY_SIZE(cases); i++) {
+		spoiling = cases[i / 2];
+		spoiling.name = names[i % 2];
+		assert_int_not_equal(open_chip(MODEL_CABLE_BACKPLANE, 1), 0);
+		assert_non_null(strstr(failure.text, spoiling.name));
+		assert_non_null(strstr(failure.text, spoiling.complaint));
+		close_chip(state);
+	}
+}
+
+static void copper_is_identified(void **state UNUSED)
+{
+	assert_int_equal(open_chip(MODEL_CABLE_COPPER, 1), 0);
+	await_active();
+	assert_int_equal(chip_port(chip)->identity.type, PORT_TYPE_QSFP);
+	assert_memory_equal(chip_port(chip)->cable + 128,
+			    model_owner_adapter(owner)->control.module.memory + 128, 128);
+}
+
+/* The module forgets everything when it is pulled, and stays dark unless it is tuned again. */
+static void an_optical_cable_can_be_pulled_and_put_back(void **state UNUSED)
+{
+	assert_int_equal(open_chip(MODEL_CABLE_OPTICAL, 1), 0);
+	await_active();
+	model_channel_set_cable(channel, false);
+	await_problem("has no cable");
+	assert_false(chip_port(chip)->cable_is_known);
+	model_channel_set_cable(channel, true);
+	await_active();
+	assert_int_equal(chip_port(chip)->link_ups, 2);
+}
+
+static void make_request(enum port_request request)
+{
+	struct port wanted = *chip_port(chip);
+
+	wanted.request = request;
+	chip_set_port(chip, &wanted);
+}
+
+static void a_bounce_retrains_and_is_counted(void **state UNUSED)
+{
+	struct port_counters counters;
+	struct port_settings settings;
+
+	assert_int_equal(open_chip(MODEL_CABLE_OPTICAL, 1), 0);
+	await_active();
+	make_request(PORT_REQUEST_BOUNCE);
+	await_active();
+	chip_read_counters(chip, &counters);
+	chip_port_settings(chip, &settings);
+	assert_int_equal(counters.port[PORT_LINK_DOWNED], 1);
+	assert_int_equal(settings.restarts, 1);
+	assert_int_equal(chip_port(chip)->config.down_reason, LINK_DOWN_FM_BOUNCE);
+}
+
+static void a_port_waits_for_its_manager_who_may_disable_it(void **state UNUSED)
+{
+	assert_int_equal(open_chip(MODEL_CABLE_BACKPLANE, 0), 0);
+	await_problem("no fabric manager");
+	assert_int_equal(chip_port(chip)->state, PORT_INIT);
+	make_request(PORT_REQUEST_DISABLE);
+	await_problem("disabled the port");
+	assert_int_equal(chip_port(chip)->phys_state, PORT_PHYS_DISABLED);
+}
+
+#define CASE(name) cmocka_unit_test_teardown(name, close_chip)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		CASE(bad_firmware_is_named_with_its_fault),
+		CASE(copper_is_identified),
+		CASE(an_optical_cable_can_be_pulled_and_put_back),
+		CASE(a_bounce_retrains_and_is_counted),
+		CASE(a_port_waits_for_its_manager_who_may_disable_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
