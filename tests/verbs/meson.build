@@ -1,0 +1,36 @@
+verbs_fixture_needs = [base_dep, cmocka_dep, ibverbs_dep, threads_dep]
+verbs_fixture_dep = declare_dependency(
+  include_directories: 'fixture',
+  dependencies: verbs_fixture_needs,
+  link_with: static_library(
+    'verbs-fixture',
+    'fixture/ends.c',
+    'fixture/memory.c',
+    'fixture/processes.c',
+    'fixture/work.c',
+    dependencies: verbs_fixture_needs,
+  ),
+)
+
+foreach subject : [
+  'arguments',
+  'builder',
+  'completions',
+  'contexts',
+  'events',
+  'failures',
+  'in_flight',
+  'multicast',
+  'posting',
+  'processes',
+  'regions',
+  'reliable',
+  'srq',
+  'states',
+  'unreliable',
+  'windows',
+]
+  name = 'verbs-' + subject.replace('_', '-')
+  program = executable(name, subject + '.c', dependencies: verbs_fixture_dep)
+  test(name, with_fabric, args: ['hfi1u-run', program], kwargs: fabric_test)
+endforeach

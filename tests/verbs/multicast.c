@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Multicast groups, within a process and between processes. */
+#include "fixture.h"
+
+#define GROUP_LID 0xc001
+#define MULTICAST_QPN 0xffffff
+#define LENGTH 1000
+
+static const union ibv_gid group = { .raw = { 0xff, 0x12, [15] = 1 } };
+static const union ibv_gid other_group = { .raw = { 0xff, 0x12, [15] = 2 } };
+
+static void send_to(const union ibv_gid *gid, uint16_t lid)
+{
+	struct ibv_ah_attr path = {
+		.grh.dgid = *gid, .dlid = lid, .is_global = true, .port_num = 1
+	};
+	struct work request = work(&near, 1, IBV_WR_SEND, LENGTH);
+
+	request.wr.wr.ud.ah = made(ibv_create_ah(near.pd, &path));
+	request.wr.wr.ud.remote_qpn = MULTICAST_QPN;
+	post(&near, request);
+	expect_ok(&near, 1);
+	assert_ok(ibv_destroy_ah(request.wr.wr.ud.ah));
+}
+
+static void expect_copy(const struct end *end, uint64_t id, const union ibv_gid *gid)
+{
+	const struct ibv_grh *grh = (const void *)end->buffer;
+	struct ibv_wc wc = expect_ok(end, id);
+	uint8_t sent[LENGTH];
+
+	fill(sent, LENGTH, 0);
+	assert_int_equal(wc.wc_flags, IBV_WC_GRH);
+	assert_int_equal(wc.byte_len, GRH_BYTES + LENGTH);
+	assert_int_equal(wc.src_qp, end->peer.qpn);
+	assert_int_equal(wc.dlid_path_bits, 0);
+	assert_memory_equal(&grh->dgid, gid, sizeof(*gid));
+	assert_memory_equal(grh + 1, sent, LENGTH);
+}
+
+/* The daemon passes packets on in order, so a stray copy would come before the one expected. */
+static void a_member_gets_one_copy_of_its_groups_and_none_of_others(void **state UNUSED)
+{
+	connect_both(IBV_QPT_UD);
+	assert_ok(ibv_attach_mcast(far.qp, &group, GROUP_LID));
+	assert_ok(ibv_attach_mcast(far.qp, &group, GROUP_LID));
+	receive(&far, 2, 0, MTU_BYTES);
+	receive(&far, 3, 0, MTU_BYTES);
+	send_to(&other_group, GROUP_LID);
+	send_to(&group, GROUP_LID);
+	expect_copy(&far, 2, &group);
+
+	assert_ok(ibv_attach_mcast(far.qp, &other_group, GROUP_LID));
+	assert_ok(ibv_detach_mcast(far.qp, &group, GROUP_LID));
+	send_to(&group, GROUP_LID);
+	send_to(&other_group, GROUP_LID);
+	expect_copy(&far, 3, &other_group);
+	assert_ok(ibv_detach_mcast(far.qp, &other_group, GROUP_LID));
+}
+
+static void members_that_share_a_cq_each_get_a_copy_and_leave_singly(void **state UNUSED)
+{
+	connect_both(IBV_QPT_UD);
+
+	struct end second = far;
+
+	second.qp = NULL;
+	make_qp(&second, usual_shape(&far, IBV_QPT_UD));
+	connect_end(&second, far.peer);
+	assert_ok(ibv_attach_mcast(far.qp, &group, GROUP_LID));
+	assert_ok(ibv_attach_mcast(second.qp, &group, GROUP_LID));
+	for (uint64_t id = 2; id <= 3; id++) {
+		receive(&far, id, 0, MTU_BYTES);
+		receive(&second, id, 0, MTU_BYTES);
+	}
+	send_to(&group, GROUP_LID);
+	expect_copy(&far, 2, &group);
+	expect_copy(&second, 2, &group);
+
+	assert_ok(ibv_detach_mcast(far.qp, &group, GROUP_LID));
+	send_to(&group, GROUP_LID);
+	expect_copy(&second, 3, &group);
+	assert_ok(ibv_detach_mcast(second.qp, &group, GROUP_LID));
+	assert_ok(ibv_destroy_qp(second.qp));
+}
+
+static void a_group_can_be_named_by_its_gid_alone(void **state UNUSED)
+{
+	connect_both(IBV_QPT_UD);
+	assert_ok(ibv_attach_mcast(far.qp, &group, 0));
+	receive(&far, 2, 0, MTU_BYTES);
+	send_to(&group, 0);
+	expect_copy(&far, 2, &group);
+	assert_ok(ibv_detach_mcast(far.qp, &group, 0));
+}
+
+static void be_a_member(int socket)
+{
+	open_end(&far);
+	make_qp(&far, usual_shape(&far, IBV_QPT_UD));
+	meet(&far, socket);
+	assert_ok(ibv_attach_mcast(far.qp, &group, GROUP_LID));
+	receive(&far, 2, 0, MTU_BYTES);
+	rendezvous(socket);
+	expect_copy(&far, 2, &group);
+}
+
+static void every_process_gets_a_copy_and_so_does_the_sender(void **state UNUSED)
+{
+	struct child members[3];
+
+	make_qp(&near, usual_shape(&near, IBV_QPT_UD));
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		members[i] = spawn(be_a_member);
+		meet(&near, members[i].socket);
+		rendezvous(members[i].socket);
+	}
+	assert_ok(ibv_attach_mcast(near.qp, &group, GROUP_LID));
+	receive(&near, 2, MIB, MTU_BYTES);
+	send_to(&group, GROUP_LID);
+	expect_ok(&near, 2);
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		join(members[i]);
+
+	/* They ended without leaving. */
+	receive(&near, 3, MIB, MTU_BYTES);
+	send_to(&group, GROUP_LID);
+	expect_ok(&near, 3);
+	assert_ok(ibv_detach_mcast(near.qp, &group, GROUP_LID));
+}
+
+static void wrong_groups_and_qps_are_refused(void **state UNUSED)
+{
+	union ibv_gid unicast = global_path(&far).grh.dgid;
+
+	connect_both(IBV_QPT_UD);
+	make_qp(&near, usual_shape(&near, IBV_QPT_RC));
+	assert_int_equal(ibv_attach_mcast(near.qp, &group, GROUP_LID), EINVAL);
+	assert_int_equal(ibv_attach_mcast(far.qp, &unicast, GROUP_LID), EINVAL);
+	assert_int_equal(ibv_attach_mcast(far.qp, &group, 1), EINVAL);
+	assert_int_equal(ibv_attach_mcast(far.qp, &group, 0xffff), EINVAL);
+	assert_int_equal(ibv_detach_mcast(far.qp, &group, GROUP_LID), EINVAL);
+
+	assert_ok(ibv_attach_mcast(far.qp, &group, GROUP_LID));
+	assert_int_equal(ibv_detach_mcast(far.qp, &group, GROUP_LID + 1), EINVAL);
+	assert_int_equal(ibv_destroy_qp(far.qp), EBUSY);
+	assert_ok(ibv_detach_mcast(far.qp, &group, GROUP_LID));
+}
+
+int main(void)
+{
+	const struct CMUnitTest cases[] = {
+		CASE(a_member_gets_one_copy_of_its_groups_and_none_of_others),
+		CASE(members_that_share_a_cq_each_get_a_copy_and_leave_singly),
+		CASE(a_group_can_be_named_by_its_gid_alone),
+		CASE(every_process_gets_a_copy_and_so_does_the_sender),
+		CASE(wrong_groups_and_qps_are_refused),
+	};
+
+	return cmocka_run_group_tests(cases, NULL, NULL);
+}
