@@ -11,19 +11,25 @@ send_mad = executable('send-mad', 'send-mad.c')
 # Each scenario is a script that has one boot to itself. Its files stay in output/NAME.
 guest_scenarios = {
   'beside-soft-roce': ['--machine', 'no-iommu'],
+  'bring-up-copper': ['--cable', 'copper', '--log-registers'],
+  'bring-up-optical': ['--cable', 'optical', '--log-registers'],
+  'fabric-manager': [],
+  'handoff': [],
+  'interoperation': [],
   'kernel-driver': [],
+  'vfio': ['--machine', 'server'],
 }
 
 foreach name, options : guest_scenarios
   test(
     name,
-    find_program('run'),
+    find_program(name == 'handoff' ? 'run-installed' : 'run'),
     args: [
       ['--build', meson.project_build_root()],
       ['--output', meson.current_build_dir() / 'output' / name],
       ['--timeout', '1200'],
       options,
-      files(name),
+      files(name.startswith('bring-up') ? 'bring-up' : name),
     ],
     depends: [card, check_data, check_errors, check_transports, compare_registers, send_mad, product],
     suite: 'guest',

@@ -14,17 +14,34 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+/* PSM2's /dev/hfi1_N has no parent. An interrupt shares its name, and udev does not rename that. */
+static bool has_interrupt_named(const char *address, const char *name)
+{
+	glob_t interrupts = { 0 };
+	char path[PATH_MAX];
+	bool found = false;
+
+	if (strncmp(name, "hfi1_", strlen("hfi1_")) != 0)
+		return false;
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/msi_irqs/*", address);
+	glob(path, 0, NULL, &interrupts);
+	for (size_t i = 0; i < interrupts.gl_pathc && !found; i++) {
+		snprintf(path, sizeof(path), "/proc/irq/%s/%s", basename(interrupts.gl_pathv[i]),
+			 name);
+		found = !access(path, F_OK);
+	}
+	globfree(&interrupts);
+	return found;
+}
+
 static bool belongs_to_adapter(dev_t device, const char *address)
 {
 	char path[PATH_MAX];
 	char place[PATH_MAX];
 
 	snprintf(path, sizeof(path), "/sys/dev/char/%u:%u", major(device), minor(device));
-	if (!realpath(path, place))
-		return false;
-	/* PSM2's /dev/hfi1_N has no parent, but is named after the RDMA device. */
-	snprintf(path, sizeof(path), PCI_DEVICES "/%s/infiniband/%s", address, basename(place));
-	return strstr(place, address) || !access(path, F_OK);
+	return realpath(path, place) &&
+	       (strstr(place, address) || has_interrupt_named(address, basename(place)));
 }
 
 static int name_process(const char *descriptor, const char *address, struct failure *failure)
