@@ -71,4 +71,6 @@ foreach tool : ['hfi1ud', 'hfi1u_run', 'hfi1u_ctl', 'hfi1u_stats', 'hfi1u_trace'
 endforeach
 alias_target('product', product)
 
-subdir('tests')
+if get_option('tests')
+  subdir('tests')
+endif

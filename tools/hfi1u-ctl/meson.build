@@ -12,3 +12,9 @@ hfi1u_ctl = executable(
   dependencies: [attach_dep, common_dep, fault_dep, vfio_dep],
   install: true,
 )
+
+install_man('../../docs/man/hfi1u-ctl.1')
+install_data(
+  '../../completions/hfi1u-ctl',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

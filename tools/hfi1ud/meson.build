@@ -40,3 +40,9 @@ hfi1ud = executable(
   ],
   install: true,
 )
+
+install_man('../../docs/man/hfi1ud.1')
+install_data(
+  '../../completions/hfi1ud',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

@@ -1,0 +1,7 @@
+test(
+  'debian-packages',
+  with_fabric,
+  args: files('debian.sh'),
+  suite: 'slow',
+  kwargs: fabric_test + {'timeout': 900},
+)
