@@ -33,6 +33,9 @@ static int check_attributes(struct ibv_context *context,
 	if (attributes->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD) ||
 	    flags_of(attributes) & ~KNOWN_FLAGS)
 		return refuse(EINVAL, verb, 0, "comp_mask or flags has unknown bits; clear them");
+	if (attributes->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD && !attributes->parent_domain)
+		return refuse(EINVAL, verb, 0,
+			      "parent_domain is missing; give one, or clear its bit in comp_mask");
 	if (attributes->wc_flags & ~KNOWN_FIELDS)
 		return refuse(EOPNOTSUPP, verb, 0,
 			      "wc_flags %#lx are for Ethernet or tag matching; clear them",

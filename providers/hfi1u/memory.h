@@ -24,6 +24,12 @@ int region_deregister(struct ibv_mr *mr);
 /* With the device's mutex: all of deregistration but the freeing. */
 void region_withdraw(struct region *region);
 
+/* A peer chooses TID RDMA by the address that it names, and the adapter fills only whole pages. */
+static inline bool pages_line_up(uint64_t name, const void *memory)
+{
+	return (name - (uintptr_t)memory) % BUS_PAGE_SIZE == 0;
+}
+
 struct ibv_mw *window_alloc(struct ibv_pd *pd, enum ibv_mw_type type);
 int window_dealloc(struct ibv_mw *mw);
 
@@ -40,4 +46,7 @@ struct binding {
 /* These two run when a QP carries out the request, and return whether it was allowed. */
 bool window_bind(struct key_table *table, const struct key_user *user,
 		 const struct binding *binding);
-bool window_invalidate(struct key_table *table, const struct key_user *user, uint32_t key);
+bool window_invalidate(struct key_table *table, const struct key_user *user, uint32_t key,
+		       bool by_peer);
+/* Whether no other QP's peer can use the window. */
+bool window_is_private(struct key_table *table, const struct key_user *user, uint32_t key);

@@ -224,7 +224,12 @@ int post_bind(struct ibv_qp *verbs, struct ibv_mw *window, struct ibv_mw_bind *b
 
 static COLD int refuse_receive(const struct qp *qp)
 {
-	return refuse(EINVAL, "ibv_post_recv", qp_number(qp), "%s",
+	static const char verb[] = "ibv_post_recv";
+
+	if (qp->lane->device->inherited)
+		return refuse(EIO, verb, qp_number(qp),
+			      "the QP belongs to the parent process; open the device again");
+	return refuse(EINVAL, verb, qp_number(qp), "%s",
 		      qp->srq ? "the QP receives from an SRQ; use ibv_post_srq_recv()"
 			      : "the QP is in RESET; move it to INIT first");
 }
@@ -235,7 +240,8 @@ int post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *request, struct ibv_r
 	struct group *group = qp_lock(qp);
 	int error;
 
-	if (unlikely(qp->srq || qp->state == IBV_QPS_RESET)) {
+	if (unlikely(qp->srq || qp->state == IBV_QPS_RESET ||
+		     (!group->lanes && group->device->inherited))) {
 		*refused = request;
 		error = refuse_receive(qp);
 	} else {

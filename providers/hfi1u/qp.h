@@ -20,7 +20,9 @@ struct requester {
 	bool paused;       /* by an RNR NAK, until @deadline */
 	uint64_t deadline; /* 0 restarts the timer at the next tick, which saves reading a clock */
 	struct gap gap;
-	uint8_t failure_status; /* for the oldest request, when the queue is flushed */
+	uint8_t failure_status;  /* for the oldest request, when the queue is flushed */
+	uint8_t lanes_to_revoke; /* that may still use the window which the oldest request unbound
+				  */
 };
 
 /* The answer to a read or an atomic, which is kept in case the request is repeated. */

@@ -216,22 +216,30 @@ static void enter(struct qp *qp, enum ibv_qp_state to, int mask)
 	}
 }
 
-static int modify_locked(struct qp *qp, const struct ibv_qp_attr *given, int mask,
-			 const struct route *route)
+/* What has already arrived meets the QP as it was. */
+static void catch_up(struct qp *qp)
 {
-	/* What has already arrived meets the QP as it was. */
 	lane_poll(qp->lane);
 	if (qp->state == IBV_QPS_SQE && qp->flushing) {
 		lane_drain(qp->lane, qp->requester.stream.sdma_end);
 		qp_take_turn(qp);
 	}
+}
 
+static int modify_locked(struct qp *qp, const struct ibv_qp_attr *given, int mask,
+			 const struct route *route)
+{
 	enum ibv_qp_state from = qp->state;
 	enum ibv_qp_state to = mask & IBV_QP_STATE ? given->qp_state : from;
 	int error = check_transition(qp, to, mask);
 
 	if (error)
 		return error;
+	if (mask & IBV_QP_CUR_STATE && given->cur_qp_state != from)
+		return refuse(
+			EINVAL, verb, qp_number(qp),
+			"the QP is in %s, which is not cur_qp_state; correct that, or leave it out",
+			state_names[from]);
 	if (to == IBV_QPS_RESET) {
 		qp_reset(qp);
 		qp->state = from;
@@ -245,12 +253,21 @@ static int modify_locked(struct qp *qp, const struct ibv_qp_attr *given, int mas
 	return 0;
 }
 
+/* Programs take a QP to ERR or RESET on their way out, so that works with the adapter gone too. */
+static int lock_device_for(struct device *device, const struct ibv_qp_attr *given, int mask)
+{
+	if (mask == IBV_QP_STATE && !device->inherited &&
+	    (given->qp_state == IBV_QPS_ERR || given->qp_state == IBV_QPS_RESET))
+		return pthread_mutex_lock(&device->mutex);
+	return device_lock(device);
+}
+
 int qp_modify(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask)
 {
 	struct device *device = to_device(verbs->context);
 	struct qp *qp = to_qp(verbs);
 	struct route route;
-	int error = check_values(qp, attributes, mask) ?: device_lock(device);
+	int error = check_values(qp, attributes, mask) ?: lock_device_for(device, attributes, mask);
 
 	if (error)
 		return error;
@@ -259,8 +276,10 @@ int qp_modify(struct ibv_qp *verbs, struct ibv_qp_attr *attributes, int mask)
 	if (!error) {
 		struct group *group = qp_lock(qp);
 
+		if (device->attachment)
+			catch_up(qp);
 		error = modify_locked(qp, attributes, mask, &route);
-		lane_flush_acks(qp->lane);
+		group_flush_acks(group);
 		group_ensure_watched(group);
 		group_unlock(group);
 	}

@@ -86,6 +86,7 @@ static void flush_sends(struct qp *qp)
 	}
 	ring->sending = ring->started = ring->tail;
 	qp->requester.next_psn = qp->requester.send_psn;
+	qp->requester.lanes_to_revoke = 0;
 }
 
 static void flush_receive(struct qp *qp, enum ibv_wc_status status)

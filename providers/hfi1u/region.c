@@ -14,10 +14,8 @@ static struct region *to_region(struct ibv_mr *mr)
 	return container_of(mr, struct region, verbs.mr);
 }
 
-static int check_grant(const char *verb, const struct grant *grant)
+static int check_access(const char *verb, uint32_t access)
 {
-	uint32_t access = grant->access & ~KEY_LOCAL;
-
 	if (access & IBV_ACCESS_ON_DEMAND)
 		return refuse(EOPNOTSUPP, verb, 0,
 			      "the adapter cannot page on demand; leave out IBV_ACCESS_ON_DEMAND");
@@ -26,12 +24,24 @@ static int check_grant(const char *verb, const struct grant *grant)
 	if (access & REMOTE_CHANGE && !(access & IBV_ACCESS_LOCAL_WRITE))
 		return refuse(EINVAL, verb, 0,
 			      "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE; add it");
-	if (!grant->length ||
-	    grant->length > UINTPTR_MAX - BUS_PAGE_SIZE - (uintptr_t)grant->address ||
-	    grant->length - 1 > UINT64_MAX - grant->start)
+	return 0;
+}
+
+static int check_range(const char *verb, const struct grant *grant)
+{
+	uintptr_t address = (uintptr_t)grant->address;
+	uintptr_t end;
+
+	if (!grant->length || __builtin_add_overflow(address, grant->length, &end) ||
+	    end > UINTPTR_MAX - BUS_PAGE_SIZE || grant->length - 1 > UINT64_MAX - grant->start)
 		return refuse(EINVAL, verb, 0,
 			      "a length of %#lx is empty or runs past the last address; correct it",
 			      grant->length);
+	if (!pages_line_up(grant->start, grant->address))
+		return refuse(EINVAL, verb, 0,
+			      "iova %#lx and address %#lx differ within a page; give them the same "
+			      "offset",
+			      grant->start, address);
 	return 0;
 }
 
@@ -110,7 +120,7 @@ struct ibv_mr *region_register(struct ibv_pd *pd, void *address, size_t length, 
 		.access = access | KEY_LOCAL,
 	};
 
-	int error = check_grant(verb, &region->grant) ?: device_lock(device);
+	int error = check_access(verb, access) ?: check_range(verb, &region->grant) ?: device_lock(device);
 	if (!error) {
 		error = install(verb, device, region);
 		device_unlock(device);
@@ -179,15 +189,18 @@ int region_reregister(struct ibv_mr *mr, int changes, struct ibv_pd *pd, void *a
 		new_pd = to_pd(pd);
 		grant.pd = new_pd->protection;
 	}
-	if (changes & IBV_REREG_MR_CHANGE_ACCESS)
-		grant.access = (access & ~IBV_ACCESS_OPTIONAL_RANGE) | KEY_LOCAL;
+	access = changes & IBV_REREG_MR_CHANGE_ACCESS ? access & ~IBV_ACCESS_OPTIONAL_RANGE
+						      : (int)(grant.access & ~KEY_LOCAL);
 	if (changes & IBV_REREG_MR_CHANGE_TRANSLATION) {
 		grant.address = address;
 		grant.length = length;
-		grant.start = grant.access & IBV_ACCESS_ZERO_BASED ? 0 : (uintptr_t)address;
 	}
+	if (changes & IBV_REREG_MR_CHANGE_TRANSLATION ||
+	    (access ^ grant.access) & IBV_ACCESS_ZERO_BASED)
+		grant.start = access & IBV_ACCESS_ZERO_BASED ? 0 : (uintptr_t)grant.address;
+	grant.access = access | KEY_LOCAL;
 
-	int error = check_grant(verb, &grant) ?: device_lock(device);
+	int error = check_access(verb, access) ?: check_range(verb, &grant) ?: device_lock(device);
 	if (!error) {
 		error = replace_grant(verb, device, region, &grant);
 		device_unlock(device);

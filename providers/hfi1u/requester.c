@@ -29,28 +29,60 @@ static COLD enum step fail_when_oldest(struct qp *qp, uint32_t index,
 	return STEP_WAITS;
 }
 
-static COLD enum step run_local(struct qp *qp, const struct send_wqe *wqe)
+static bool change_window(struct qp *qp, const struct send_wqe *wqe, struct qp_failure *failure)
 {
 	struct key_table *table = &qp->lane->device->keys;
 	const struct binding *binding = &wqe->binding;
+	bool binds = wqe->opcode == IBV_WR_BIND_MW;
+	uint32_t key = binds ? binding->new_key : be32toh(wqe->immediate);
+
+	if (!window_is_private(table, &qp->keys, key))
+		qp->requester.lanes_to_revoke = qp->lane->device->lane_count;
+	if (binds) {
+		*failure =
+			(struct qp_failure){ .cause = CAUSE_WINDOW_BIND,
+					     .status = IBV_WC_MW_BIND_ERR,
+					     .values = { key, binding->address, binding->length } };
+		return window_bind(table, &qp->keys, binding);
+	}
+	*failure = (struct qp_failure){ .cause = CAUSE_INVALIDATE,
+					.status = IBV_WC_LOC_QP_OP_ERR,
+					.values = { key } };
+	return window_invalidate(table, &qp->keys, key, false);
+}
+
+/* We hold a group's lock, so we wait for no other. Returns false if one was busy. */
+static bool revoke_on_other_lanes(struct qp *qp)
+{
+	uint8_t *left = &qp->requester.lanes_to_revoke;
+
+	for (; *left; --*left) {
+		struct group *group = &qp->lane->device->lanes[*left - 1]->own_group;
+		bool is_ours = group == member_group(&qp->lane->member);
+
+		if (!is_ours && !biased_try_lock(&group->lock))
+			return false;
+		for (struct lane *lane = group->lanes; lane; lane = lane->next)
+			lane_revoke_tids(lane);
+		if (!is_ours)
+			group_unlock(group);
+	}
+	return true;
+}
+
+/* The request completes only once no lane can write through the window's old key. */
+static COLD enum step run_local(struct qp *qp, const struct send_wqe *wqe)
+{
 	struct send_ring *ring = &qp->sends;
-	uint32_t key = be32toh(wqe->immediate);
+	struct qp_failure failure;
 
 	if (ring->started != ring->head)
 		return STEP_WAITS;
-	if (wqe->opcode == IBV_WR_BIND_MW && !window_bind(table, &qp->keys, binding))
-		return fail_when_oldest(
-			qp, ring->head,
-			&(struct qp_failure){ .cause = CAUSE_WINDOW_BIND,
-					      .status = IBV_WC_MW_BIND_ERR,
-					      .values = { binding->new_key, binding->address,
-							  binding->length } });
-	if (wqe->opcode == IBV_WR_LOCAL_INV && !window_invalidate(table, &qp->keys, key))
-		return fail_when_oldest(qp, ring->head,
-					&(struct qp_failure){ .cause = CAUSE_INVALIDATE,
-							      .status = IBV_WC_LOC_QP_OP_ERR,
-							      .values = { key } });
+	if (!qp->requester.lanes_to_revoke && !change_window(qp, wqe, &failure))
+		return fail_when_oldest(qp, ring->head, &failure);
 	lane_revoke_tids(qp->lane);
+	if (!revoke_on_other_lanes(qp))
+		return STEP_BLOCKED;
 	ring->sending = ++ring->started;
 	complete_send(qp, IBV_WC_SUCCESS);
 	return STEP_TAKEN;

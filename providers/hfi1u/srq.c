@@ -23,6 +23,9 @@ static int check_attributes(struct ibv_context *context,
 	    attributes->srq_type != IBV_SRQT_BASIC)
 		return refuse(EOPNOTSUPP, verb, 0,
 			      "there is no XRC or tag matching; use IBV_SRQT_BASIC");
+	if (attributes->comp_mask >= IBV_SRQ_INIT_ATTR_RESERVED)
+		return refuse(EOPNOTSUPP, verb, 0, "comp_mask %#x has unknown bits; clear them",
+			      attributes->comp_mask);
 	if (!(attributes->comp_mask & IBV_SRQ_INIT_ATTR_PD) || !attributes->pd ||
 	    attributes->pd->context != context)
 		return refuse(EINVAL, verb, 0, "pd is not of this context; give one that is");

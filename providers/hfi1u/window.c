@@ -88,7 +88,9 @@ static bool region_admits(const struct key_entry *region, const struct key_user 
 	       grant->pd == user->pd && grant->access & IBV_ACCESS_MW_BIND &&
 	       !(grant->access & IBV_ACCESS_ZERO_BASED) &&
 	       (grant->access & IBV_ACCESS_LOCAL_WRITE || !(binding->access & REMOTE_CHANGE)) &&
-	       grant_covers(grant, binding->address, binding->length);
+	       grant_covers(grant, binding->address, binding->length) &&
+	       (!(binding->access & IBV_ACCESS_ZERO_BASED) ||
+		pages_line_up(0, grant->address + (binding->address - grant->start)));
 }
 
 static bool bind_locked(struct key_table *table, const struct key_user *user,
@@ -135,14 +137,24 @@ bool window_bind(struct key_table *table, const struct key_user *user,
 	return bound;
 }
 
-bool window_invalidate(struct key_table *table, const struct key_user *user, uint32_t key)
+bool window_invalidate(struct key_table *table, const struct key_user *user, uint32_t key,
+		       bool by_peer)
 {
 	pthread_mutex_lock(&table->lock);
 	struct key_entry *window = keys_slot(table, key);
-	bool allowed =
-		window->use == KEY_WINDOW_2 && window->key == key && window->grant.pd == user->pd;
+	bool allowed = window->use == KEY_WINDOW_2 && window->key == key &&
+		       window->grant.pd == user->pd && (!by_peer || window->grant.qpn == user->qpn);
 	if (allowed)
 		unbind(table, window);
 	pthread_mutex_unlock(&table->lock);
 	return allowed;
+}
+
+bool window_is_private(struct key_table *table, const struct key_user *user, uint32_t key)
+{
+	pthread_mutex_lock(&table->lock);
+	const struct key_entry *window = keys_slot(table, key);
+	bool is_private = !window->link || window->grant.qpn == user->qpn;
+	pthread_mutex_unlock(&table->lock);
+	return is_private;
 }

@@ -54,7 +54,8 @@ static void expect_refusal(struct work request, enum ibv_wc_status status)
 	assert_int_equal(state_of(far.qp), IBV_QPS_ERR);
 	assert_true(is_blank(far.buffer, BUFFER_BYTES));
 	/* A TID RDMA READ asks for one segment at a time, so its first ones may be in bounds. */
-	assert_false(is_blank(near.buffer + (request.sge.length > TID_BYTES ? TID_BYTES : 0), 1));
+	assert_false(is_blank(
+		near.buffer + (request.sge.length > TID_BYTES ? request.sge.length - 1 : 0), 1));
 }
 
 /* Each kind of request that names remote memory, on each path, on a connection of its own. */
@@ -338,7 +339,8 @@ static void a_wrong_address_gets_no_answer_and_harms_nothing(void **state UNUSED
 		expect_no_answer(attributes, 0);
 	}
 	attributes = usual_attributes(&near);
-	for (attributes.pkey_index = 1; attributes.pkey_index < 4; attributes.pkey_index++)
+	/* The table's first two entries are of one partition, and the rest are empty. */
+	for (attributes.pkey_index = 2; attributes.pkey_index < 4; attributes.pkey_index++)
 		expect_no_answer(attributes, 0);
 	assert_true(is_blank(far.buffer, BUFFER_BYTES));
 	connect_both(IBV_QPT_RC);

@@ -109,24 +109,33 @@ static void every_process_gets_a_copy_and_so_does_the_sender(void **state UNUSED
 {
 	struct child members[3];
 
-	make_qp(&near, usual_shape(&near, IBV_QPT_UD));
+	/* Its copy may come before its send completes. */
+	struct ibv_qp_init_attr_ex shape = usual_shape(&near, IBV_QPT_UD);
+
+	shape.recv_cq = made(ibv_create_cq(near.context, 1, NULL, NULL, 0));
+	make_qp(&near, shape);
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
 		members[i] = spawn(be_a_member);
 		meet(&near, members[i].socket);
 		rendezvous(members[i].socket);
 	}
+
+	const struct end receiver = { .cq = shape.recv_cq, .qp = near.qp };
+
 	assert_ok(ibv_attach_mcast(near.qp, &group, GROUP_LID));
 	receive(&near, 2, MIB, MTU_BYTES);
 	send_to(&group, GROUP_LID);
-	expect_ok(&near, 2);
+	expect_ok(&receiver, 2);
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
 		join(members[i]);
 
 	/* They ended without leaving. */
 	receive(&near, 3, MIB, MTU_BYTES);
 	send_to(&group, GROUP_LID);
-	expect_ok(&near, 3);
+	expect_ok(&receiver, 3);
 	assert_ok(ibv_detach_mcast(near.qp, &group, GROUP_LID));
+	make_qp(&near, usual_shape(&near, IBV_QPT_UD));
+	assert_ok(ibv_destroy_cq(shape.recv_cq));
 }
 
 static void wrong_groups_and_qps_are_refused(void **state UNUSED)

@@ -218,10 +218,11 @@ static void type_2_serves_only_the_peer_of_the_qp_that_bound_it(void **state UNU
 static void type_2_can_be_zero_based(void **state UNUSED)
 {
 	begin_with(IBV_MW_TYPE_2);
-	bind_window(100, MIB, REMOTE_ACCESS | IBV_ACCESS_ZERO_BASED);
-	near.peer.buffer = -100;
-	assert_writable(100, 8);
-	assert_writable(100, MIB);
+	assert_bind_fails(100, MIB, REMOTE_ACCESS | IBV_ACCESS_ZERO_BASED);
+	bind_window(4 * KIB, MIB, REMOTE_ACCESS | IBV_ACCESS_ZERO_BASED);
+	near.peer.buffer = -4 * KIB;
+	assert_writable(4 * KIB, 8);
+	assert_writable(4 * KIB, MIB);
 	assert_ok(ibv_dealloc_mw(window));
 }
 
