@@ -18,6 +18,13 @@
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #define UNUSED __attribute__((unused))
 
+/*
+ * For constructors that hook fork(). It takes locks in the reverse order of hooking, so the hooks
+ * of a lock that nests inside others must come first.
+ */
+#define INNER_FORK_HOOK __attribute__((constructor(101)))
+#define OUTER_FORK_HOOK __attribute__((constructor(102)))
+
 #define CACHE_LINE 64
 #define CACHE_ALIGNED __attribute__((aligned(CACHE_LINE)))
 

@@ -257,7 +257,7 @@ static void forked(void)
 	unlock();
 }
 
-static void hook_forks(void)
+static INNER_FORK_HOOK void hook_forks(void)
 {
 	pthread_atfork(lock, unlock, forked);
 }
@@ -275,9 +275,6 @@ static int open_file(const char *directory, struct failure *failure)
 
 int stats_open(const char *directory, struct failure *failure)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, hook_forks);
 	lock();
 	int error = state.file.header ? 0 : open_file(directory, failure);
 

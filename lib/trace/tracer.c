@@ -159,17 +159,22 @@ static void forked(void)
 		free(set);
 	}
 	forget_writers();
-	pthread_setspecific(tracer.thread_set, NULL);
+	if (tracer.hooked)
+		pthread_setspecific(tracer.thread_set, NULL);
 	tracer.file.header = NULL;
 	unlock();
 }
 
-static int hook_threads_and_forks(struct failure *failure)
+static INNER_FORK_HOOK void hook_forks(void)
+{
+	pthread_atfork(lock, unlock, forked);
+}
+
+static int hook_threads(struct failure *failure)
 {
 	if (tracer.hooked)
 		return 0;
-	int error = pthread_key_create(&tracer.thread_set, thread_exited)
-			    ?: pthread_atfork(lock, unlock, forked);
+	int error = pthread_key_create(&tracer.thread_set, thread_exited);
 
 	if (error)
 		return fail(failure, error, "cannot start the tracer: %m");
@@ -202,7 +207,7 @@ static void read_boot_id(struct trace_header *header)
 static int open_file(const char *directory, struct failure *failure)
 {
 	int error = trace_read_settings(&tracer.settings, failure)
-			    ?: hook_threads_and_forks(failure)
+			    ?: hook_threads(failure)
 			    ?: record_file_create(&tracer.file, &TRACE_FORMAT, directory, 1,
 						  trace_describe, failure);
 

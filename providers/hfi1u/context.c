@@ -27,7 +27,7 @@ static void after_fork_in_child(void)
 	pthread_mutex_unlock(&shared_mutex);
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+static OUTER_FORK_HOOK void hook_forks(void)
 {
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }

@@ -31,6 +31,7 @@ static void expect_failure(struct work request, enum ibv_wc_status status)
 static void connect_afresh(void)
 {
 	connect_both(IBV_QPT_RC);
+	fill(near.buffer, BUFFER_BYTES, 1);
 	submit(&near, 0, IBV_WR_RDMA_WRITE, 0);
 	expect_ok(&near, 0);
 }
