@@ -33,6 +33,14 @@ check_transports = executable('check-transports', 'transports.c', dependencies: 
 unthreaded = files('unthreaded.c')
 steady = executable('steady', 'steady.c', unthreaded, dependencies: endpoint_dep, export_dynamic: true)
 
+executable(
+  'strange-library',
+  'strange_library.c',
+  dependencies: base_dep,
+  export_dynamic: true,
+  link_args: '-Wl,-soname,libibverbs.so.1',
+)
+
 # NAME: [SCRIPT, ARGUMENT...]
 program_tests = {
   'ibv_devinfo': ['stock', 'device_is_described'],
@@ -58,6 +66,7 @@ program_tests = {
   'data-crowd': ['data', 'crowd_with_one_stopped'],
   'refusal-missing-directory': ['refusals', 'missing_directory'],
   'refusal-dead-daemon': ['refusals', 'dead_daemon'],
+  'refusal-unknown-layout': ['refusals', 'unknown_layout'],
 }
 foreach operation : ['send', 'write', 'read', 'atomic']
   foreach measure : ['lat', 'bw']

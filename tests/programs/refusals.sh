@@ -22,9 +22,9 @@ dead_daemon() {
 	hfi1u-run ibv_devinfo
 }
 
-# unknown_layout LOADER: its libibverbs has an ABI number that we know, and one slot more.
 unknown_layout() {
-	expect_refusal 'layout.*use rdma-core 36 to' hfi1u-run "$1" "$BUILD_ROOT/providers/hfi1u/libhfi1u.so"
+	expect_refusal 'layout.*use rdma-core 36 to' \
+		hfi1u-run "$BUILD_ROOT/tests/programs/strange-library" "$BUILD_ROOT/providers/hfi1u/libhfi1u.so"
 }
 
 "$@"
