@@ -158,8 +158,9 @@ bool stats_snapshot_take(struct stats_snapshot *snapshot, struct record_set *set
 	struct file_reader *reader = malloc(sizeof(*reader));
 
 	*snapshot = (struct stats_snapshot){ 0 };
-	if (reader)
-		snapshot->schema = schema_of_this_build(stats_describe);
+	if (!reader)
+		return false;
+	snapshot->schema = schema_of_this_build(stats_describe);
 	for (size_t i = 0; snapshot->schema && i < set->count; i++) {
 		reader->snapshot = snapshot;
 		reader->source = set->sources[i];

@@ -5,7 +5,7 @@
 source "$SUPPORT/programs.sh"
 
 start_daemon() {
-	hfi1ud "$@" 2>"$HFI1U_DIR/daemon.log" &
+	hfi1ud 2>"$HFI1U_DIR/daemon.log" &
 	daemon=$!
 	await "$daemon" hfi1u-ctl status >/dev/null 2>&1
 }

@@ -74,6 +74,7 @@ watching_shows_rates() {
 	await "$!" grep -q 'per second' "$SCRATCH/watched"
 	expect_equal "$(awk '/^0:0x102/ { print $5 }' "$SCRATCH/watched" | head -2 | xargs)" '1000 0'
 	write_batch
+	# shellcheck disable=SC2016 # for awk
 	await "$!" awk '/^0:0x102/ && rows++ && $5 { found = 1 } END { exit !found }' "$SCRATCH/watched"
 }
 

@@ -127,10 +127,9 @@ static void parse(int argc, char **argv, struct settings *settings)
 	else if (optind == argc)
 		command_usage_error("no command to run");
 	check_tracing();
-	if (*settings->faults)
-		choose_faults(settings->faults);
-	else if (getenv(FABRIC_FAULT_VARIABLE))
-		choose_faults(getenv(FABRIC_FAULT_VARIABLE));
+	const char *faults = *settings->faults ? settings->faults : getenv(FABRIC_FAULT_VARIABLE);
+	if (faults)
+		choose_faults(faults);
 }
 
 /* Programs could start the daemon themselves, but would not explain a failure as well. */

@@ -78,13 +78,11 @@ uint64_t model_control_read(struct model_host *host, uint32_t offset)
 
 static void write_dc(struct model_host *host, uint32_t offset, uint64_t value)
 {
-	struct model_dc *dc = host_dc(host);
-
-	if (is_within(offset, DCC_CSRS, sizeof(dc->common.csr)))
+	if (is_within(offset, DCC_CSRS, sizeof(host_dc(host)->common.csr)))
 		port_write(host, offset, value);
-	else if (is_within(offset, DC_LCB_CSRS, sizeof(dc->lcb.csr)))
+	else if (is_within(offset, DC_LCB_CSRS, sizeof(host_dc(host)->lcb.csr)))
 		lcb_write(host, offset, value);
-	else if (is_within(offset, DC_8051_CSRS, sizeof(dc->dc8051.csr)))
+	else if (is_within(offset, DC_8051_CSRS, sizeof(host_dc(host)->dc8051.csr)))
 		dc8051_register_write(host, offset, value);
 }
 
