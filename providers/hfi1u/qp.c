@@ -64,8 +64,6 @@ static int check_objects(struct ibv_context *context, const struct ibv_qp_init_a
 	    (attributes->srq && attributes->srq->context != context))
 		return refuse(EINVAL, verb, 0,
 			      "the PD, CQs and SRQ are of different contexts; use those of one");
-	if (attributes->srq && attributes->qp_type == IBV_QPT_UC)
-		return refuse(EINVAL, verb, 0, "a UC QP cannot have an SRQ; use RC or UD");
 	return 0;
 }
 

@@ -135,9 +135,6 @@ static void create_qp_refuses_missing_and_foreign_objects(void **state UNUSED)
 	assert_no_qp(IBV_QPT_RC, .send_cq, far.cq, EINVAL);
 	assert_no_qp(IBV_QPT_RC, .recv_cq, far.cq, EINVAL);
 	assert_no_qp(IBV_QPT_RC, .srq, far.srq, EINVAL);
-
-	near.srq = made(ibv_create_srq(near.pd, &shared));
-	assert_no_qp(IBV_QPT_UC, .srq, near.srq, EINVAL);
 }
 
 static void create_qp_refuses_features_that_are_not_offered(void **state UNUSED)

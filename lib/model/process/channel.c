@@ -28,19 +28,10 @@ static void interrupt(struct model_host *host, uint32_t vector)
 	fabric_signal(channel->fabric, channel_bus(channel)->node, vector);
 }
 
-static ALWAYS_INLINE void follow_faults(struct process_channel *channel)
-{
-	if (unlikely(channel_faults_changed(channel))) {
-		saboteur_update(channel);
-		memset(channel->shortcuts, 0, sizeof(channel->shortcuts));
-	}
-}
-
 static bool transmit(struct model_host *host, struct model_packet *packet)
 {
 	struct process_channel *channel = host_channel(host);
 
-	follow_faults(channel);
 	return unlikely(host->faulty) ? saboteur_forward(channel, packet)
 				      : switch_forward(channel, packet);
 }
@@ -79,6 +70,7 @@ static void write_register(struct bus_channel *bus_channel, uint32_t offset, uin
 	    model_is_raised(channel->host.adapter, IS_RCVAVAIL(channel->context)))
 		atomic_store_explicit(&channel_bus(channel)->newly_armed, true,
 				      memory_order_relaxed);
+	saboteur_follow(channel);
 	model_write(&channel->host, offset, value);
 	switch_finish(channel);
 }
@@ -88,7 +80,7 @@ static bool poll(struct bus_channel *bus_channel)
 	struct process_channel *channel = to_process(bus_channel);
 	bool moved = false;
 
-	follow_faults(channel);
+	saboteur_follow(channel);
 	if (unlikely(channel->saboteur))
 		moved = saboteur_poll(channel);
 	moved |= ingress_poll(channel);

@@ -32,6 +32,7 @@ void saboteur_update(struct process_channel *channel)
 	struct model_faults faults = fabric->faults;
 
 	atomic_thread_fence(memory_order_acquire);
+	memset(channel->shortcuts, 0, sizeof(channel->shortcuts));
 	if (version & 1 || version != fabric->faults_version)
 		return;
 	if (!channel->saboteur && !(channel->saboteur = calloc(1, sizeof(struct saboteur))))

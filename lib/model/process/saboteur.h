@@ -7,6 +7,13 @@
 /* Takes up the fabric's current faults, and sets the host's `faulty` by them. */
 COLD void saboteur_update(struct process_channel *channel);
 
+/* Call on entering the model, so that a fault is in force as soon as it has been set. */
+static ALWAYS_INLINE void saboteur_follow(struct process_channel *channel)
+{
+	if (unlikely(channel_faults_changed(channel)))
+		saboteur_update(channel);
+}
+
 /* In place of switch_forward(). */
 bool saboteur_forward(struct process_channel *channel, struct model_packet *packet);
 

@@ -7,6 +7,7 @@
  */
 #include "../pio.h"
 #include "channel.h"
+#include "saboteur.h"
 #include "wire/tid.h"
 
 /* The PBC, the LRH and the start of the BTH, as a block holds them. */
@@ -49,6 +50,7 @@ static bool is_plain(const struct model_adapter *adapter, const struct model_sen
 static NOINLINE void write_to_model(struct process_channel *channel, uint32_t offset,
 				    const void *blocks, uint32_t count)
 {
+	saboteur_follow(channel);
 	model_write_blocks(&channel->host, offset, blocks, count);
 	switch_finish(channel);
 }
