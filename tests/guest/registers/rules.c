@@ -42,6 +42,8 @@ const struct exception exceptions[] = {
 	{ EACH(CCE_INT_MAP, CCE_NUM_INT_MAP_CSRS), SOME_BITS, ALL, routing },
 	{ EACH(CCE_INT_MASK, CCE_NUM_INT_CSRS), SOME_BITS, ALL, routing },
 	{ EACH(CCE_INT_CLEAR, CCE_NUM_INT_CSRS), SOME_BITS, ALL, routing },
+	{ EACH(CCE_INT_FORCE, CCE_NUM_INT_CSRS), NOT_SET, 0,
+	  "for a packet that came as its interrupt was cleared, which hfi1u finds by polling again" },
 
 	{ SPAN(SBUS_ADDRESS(0xfd, 0), SBUS_ADDRESS(0xfd, 7)), NOT_SET, 0, version },
 	{ EACH(VERSION_QUERY, 0x27), NOT_SET, 0, version },
