@@ -29,6 +29,10 @@ add_project_arguments(
   '-Wwrite-strings',
   language: 'c',
 )
+if get_option('b_sanitize') == 'thread'
+  # ThreadSanitizer ignores fences, which can only make it report more.
+  add_project_arguments('-Wno-tsan', language: 'c')
+endif
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 
 threads_dep = dependency('threads')
