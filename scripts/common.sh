@@ -52,7 +52,7 @@ install_packages() {
 configure() {
 	local log
 
-	[[ -f $1/build.ninja ]] || log=$(meson setup "$@" "$top" 2>&1) || die "$log"
+	[[ -f $1/build.ninja ]] || log=$(meson setup "${@:2}" "$1" "$top" 2>&1) || die "$log"
 }
 
 # build_product DIRECTORY [MESON-OPTION]...: builds all but the tests, and puts the tools on PATH.
