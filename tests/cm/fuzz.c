@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Usage: cm-fuzz [SECONDS [FIRST-SEED]]
- *
  * Gives two ports random commands, some of them spoilt, over a wire that loses, repeats, reorders
- * and corrupts. After each seed's round, closing the channels must leave nothing behind. Without
- * SECONDS it runs a fixed number of rounds. Its full use is in a sanitized build.
+ * and corrupts. After each seed's round, closing the channels must leave nothing behind.
  */
+#include "../support/fuzz.h"
 #include "hfi1u/random.h"
 #include "rig.h"
 
@@ -256,9 +254,9 @@ static void take_step(void)
 	}
 }
 
-static void play_round(void)
+static void play_round(uint64_t its_seed)
 {
-	state = seed;
+	state = seed = its_seed;
 	rig_start(seed);
 	rig.ports[0].settings.sm_lid = below(4) ? 0 : MANAGER_LID;
 	for (size_t number = 0; number < CHANNELS; number++)
@@ -271,19 +269,14 @@ static void play_round(void)
 		errx(1, "seed %" PRIu64 ": something outlived its channel", seed);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	static const int wanted[] = { ADDR_ERROR,   ROUTE_ERROR,    CONNECT_RESPONSE,
 				      UNREACHABLE,  REJECTED,       ESTABLISHED,
 				      DISCONNECTED, MULTICAST_JOIN, TIMEWAIT_EXIT };
-	uint64_t end = argc > 1 ? clock_now() + strtoull(argv[1], NULL, 10) * SECOND : 0;
-	uint64_t first = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
 
-	for (seed = first; end ? seed == first || clock_now() < end : seed <= FIXED_ROUNDS; seed++)
-		play_round();
-	printf("seeds %" PRIu64 " to %" PRIu64 ": %" PRIu64 " connections established\n", first,
-	       seed - 1, events_seen[ESTABLISHED]);
-	for (size_t i = 0; !end && i < ARRAY_SIZE(wanted); i++)
+	fuzz_seeds(FIXED_ROUNDS, play_round);
+	for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
 		if (!events_seen[wanted[i]])
 			errx(1, "the rounds never got as far as event %d", wanted[i]);
 	return 0;

@@ -66,14 +66,12 @@ static void resize(struct parcel *parcel, uint32_t length)
 	parcel->lrh.length = htobe16((length + WIRE_ICRC_BYTES) / 4);
 }
 
-static void spoil_dword(struct parcel *parcel, uint32_t offset)
+static void spoil_dword(struct parcel *parcel, uint32_t index)
 {
-	uint32_t dword;
+	uint32_t *dword = &parcel->dwords[index];
 
-	memcpy(&dword, parcel->bytes + offset, sizeof(dword));
 	/* KDETH and TID lists are little-endian. */
-	dword = one_in(3) ? htole32(distort(le32toh(dword))) : htobe32(distort(be32toh(dword)));
-	memcpy(parcel->bytes + offset, &dword, sizeof(dword));
+	*dword = one_in(3) ? htole32(distort(le32toh(*dword))) : htobe32(distort(be32toh(*dword)));
 }
 
 static void spoil(struct parcel *parcel)
@@ -93,7 +91,7 @@ static void spoil(struct parcel *parcel)
 		resize(parcel, parcel->length);
 		break;
 	default:
-		spoil_dword(parcel, start + 4 * below(dwords));
+		spoil_dword(parcel, start / 4 + below(dwords));
 	}
 }
 

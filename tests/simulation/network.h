@@ -28,6 +28,7 @@ struct parcel {
 		struct lrh lrh;
 		struct tid_header tid;
 		uint8_t bytes[PARCEL_BYTES];
+		uint32_t dwords[PARCEL_BYTES / 4];
 	};
 };
 

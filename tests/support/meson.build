@@ -7,6 +7,7 @@ fabric_env = environment(
   {
     'BUILD_ROOT': meson.project_build_root(),
     'SUPPORT': meson.current_source_dir(),
+    'TSAN_OPTIONS': 'die_after_fork=0:halt_on_error=1',
     'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
   },
 )
@@ -14,9 +15,10 @@ foreach tool : ['hfi1u-ctl', 'hfi1u-run', 'hfi1u-stats', 'hfi1u-trace', 'hfi1ud'
   fabric_env.prepend('PATH', meson.project_build_root() / 'tools' / tool)
 endforeach
 
-sanitized = get_option('b_sanitize').contains('address')
+sanitized = get_option('b_sanitize') != 'none'
 if sanitized
-  runtime = run_command(cc.cmd_array(), '-print-file-name=libasan.so', check: true)
+  library = get_option('b_sanitize') == 'thread' ? 'libtsan.so' : 'libasan.so'
+  runtime = run_command(cc.cmd_array(), '-print-file-name=' + library, check: true)
   fabric_env.set('SANITIZER_RUNTIME', runtime.stdout().strip())
   fabric_env.prepend('PATH', meson.current_source_dir() / 'sanitized')
 endif
