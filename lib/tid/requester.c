@@ -52,11 +52,16 @@ static void end_run(struct tid_requester *requester)
 	requester->resume_time = NEVER;
 }
 
+/*
+ * Even if the peer has asked, and so both ends know the parameters: Linux 6.1 crashes on a
+ * WRITE_REQ that no atomic or read has come before (r_tid_alloc in hfi1_tid_write_alloc_resources).
+ */
 static void start_opfn(struct tid_requester *requester, uint32_t *psn)
 {
 	start_run(requester, TID_RUN_OPFN, *psn);
-	requester->qp->stats->opfn = OPFN_OUTCOME_REQUESTED;
-	requester->opfn_due = true;
+	if (requester->qp->peer.negotiation == TID_UNASKED)
+		requester->qp->stats->opfn = OPFN_OUTCOME_REQUESTED;
+	requester->opfn_begun = requester->opfn_due = true;
 	requester->end_psn = *psn = psn_add(*psn, 1);
 }
 
@@ -76,7 +81,7 @@ bool tid_offer(struct tid_qp *qp, const struct tid_work *work, uint32_t *psn)
 {
 	enum tid_run run = work->is_read ? TID_RUN_READS : TID_RUN_WRITES;
 
-	if (qp->run == TID_RUN_NONE && qp->peer.negotiation == TID_UNASKED)
+	if (qp->run == TID_RUN_NONE && !qp->requester->opfn_begun)
 		start_opfn(qp->requester, psn);
 	else if (qp->run == TID_RUN_NONE)
 		start_run(qp->requester, run, *psn);

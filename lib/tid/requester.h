@@ -47,8 +47,8 @@ struct tid_reader {
 
 struct tid_requester {
 	struct tid_qp *qp;
-	uint32_t
-		first_psn; /* the run has the PSNs from here up to @end_psn, less those completed */
+	/* The run has the PSNs from here up to @end_psn, less those completed. */
+	uint32_t first_psn;
 	uint32_t end_psn;
 	uint32_t oldest;
 	uint32_t newest;
@@ -57,6 +57,7 @@ struct tid_requester {
 	uint64_t deadline;
 	uint64_t resume_time; /* of requests, after an RNR NAK */
 	uint32_t retries_left;
+	bool opfn_begun;
 	bool opfn_due;
 
 	struct tid_writer writer;

@@ -7,6 +7,7 @@
 
 #define SEGMENT TID_SEGMENT_BYTES
 #define PACKETS 64 /* of a segment */
+#define PEER_PARAMETERS 0x018007ec00201841
 #define LAST_GENERATION 0xffffe
 #define RESOURCE_TIMEOUT (56 * SCENE_TIMEOUT)
 
@@ -64,6 +65,23 @@ static void more_qps_than_flows_all_finish(void **state UNUSED)
 		waits += stats_of(scene.pairs[i].requester)->tid_waits;
 	}
 	assert_int_equal(waits, SCENE_PAIRS - RXE_NUM_TID_FLOWS);
+}
+
+static void a_qp_that_has_answered_opfn_still_asks_before_it_writes(void **state UNUSED)
+{
+	struct pair *pair = scene_connect(IBV_QPT_RC);
+
+	tid_answer_opfn(&to_qp(pair->requester)->tid, PEER_PARAMETERS);
+	assert_int_equal(to_qp(pair->requester)->tid.peer.negotiation, TID_AGREED);
+	for (int writes = 1; writes <= 2; writes++) {
+		scene_start(pair, IBV_WR_RDMA_WRITE, SEGMENT);
+		scene_run(0);
+		scene_expect_successes(1);
+		assert_int_equal(scene_count(OPCODE_TID_RDMA_WRITE_REQ), writes);
+		assert_int_equal(scene_count(IBV_OPCODE_RC_COMPARE_SWAP), 1);
+	}
+	assert_true(scene_find(IBV_OPCODE_RC_COMPARE_SWAP, 0) <
+		    scene_find(OPCODE_TID_RDMA_WRITE_REQ, 0));
 }
 
 /* A long transfer gives way to short ones that ask after it, and they go in order of asking. */
@@ -326,6 +344,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		scene_test(more_qps_than_flows_all_finish),
+		scene_test(a_qp_that_has_answered_opfn_still_asks_before_it_writes),
 		scene_test(writes_share_one_flow_fairly),
 		scene_test(reads_share_one_flow_fairly),
 		scene_test(writes_share_one_entry_fairly),
