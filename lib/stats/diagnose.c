@@ -103,14 +103,12 @@ static void diagnose_address(struct diagnosis *diagnosis, const struct stats_sna
 	if (meant && meant->lid != qp->peer_lid)
 		conclude(diagnosis, "give ah_attr.dlid the LID of the peer's port",
 			 "wrong LID: this QP sends to LID %u, but QP 0x%x, which is connected to "
-			 "it, "
-			 "is at LID %u",
+			 "it, is at LID %u",
 			 qp->peer_lid, meant->qpn, meant->lid);
 	else if (meant)
 		conclude(diagnosis, "give dest_qp_num the qp_num of the peer's QP",
 			 "wrong QPN: this QP sends to QP 0x%x, but the one that is connected to it "
-			 "is "
-			 "0x%x",
+			 "is 0x%x",
 			 qp->peer_qpn, meant->qpn);
 	else if (lid_is_here(snapshot, qp->peer_lid))
 		conclude(diagnosis, "give dest_qp_num the qp_num of the peer's QP",
@@ -120,8 +118,7 @@ static void diagnose_address(struct diagnosis *diagnosis, const struct stats_sna
 			 "check ah_attr.dlid; if it is that of another host, run hfi1u-stats --why "
 			 "there",
 			 "wrong LID, or a peer on another host: no port in this fabric directory "
-			 "has "
-			 "LID %u",
+			 "has LID %u",
 			 qp->peer_lid);
 }
 

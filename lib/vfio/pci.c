@@ -118,13 +118,12 @@ int pci_check_link(const char *address, struct failure *failure)
 	if (speed > 0 && speed < FULL_SPEED)
 		return fail(failure, ERANGE,
 			    "the adapter's PCIe link is below 8 GT/s, too slow for 100 Gb/s; let "
-			    "hfi1.ko "
-			    "train it once (`hfi1u-ctl unbind`, then `bind`), or use a Gen3 slot");
+			    "hfi1.ko train it once (`hfi1u-ctl unbind`, then `bind`), or use a "
+			    "Gen3 slot");
 	if (lanes > 0 && lanes < FULL_WIDTH)
 		return fail(failure, ERANGE,
 			    "the adapter has %ld of 16 PCIe lanes, too few for 100 Gb/s; an x16 "
-			    "adapter "
-			    "needs an x16 slot",
+			    "adapter needs an x16 slot",
 			    lanes);
 	return 0;
 }

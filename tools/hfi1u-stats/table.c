@@ -98,8 +98,7 @@ static void print_qps(const struct view *view)
 	printf("%-30s %-15s %-31s\n", "", view->before ? "messages/s" : "messages",
 	       view->before ? "bytes/s out by path, and in" : "bytes out by path, and in");
 	puts("LID:QPN   PEER      TYPE STATE     OUT      IN     PIO    SDMA     TID      IN "
-	     "RESEND "
-	     "TIMOUT    RNR   SQ/RQ  PROCESS");
+	     "RESEND TIMOUT    RNR   SQ/RQ  PROCESS");
 	stats_for_each(record, snapshot, STATS_QP) {
 		if (!has_row(view, record))
 			continue;

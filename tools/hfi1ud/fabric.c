@@ -147,11 +147,13 @@ int fabric_open(const struct fabric_options *options, struct failure *failure)
 		tenure_unmark_adapter(fabric.directory_fd);
 		return model_owner_open(FABRIC_MAX_NODES, owners, failure);
 	}
-	if (pci_check_link(fabric.adapter, failure))
+	int error = vfio_owner_open(fabric.adapter, fabric.firmware_directory, &owners[0], failure)
+			    ?: add_node(0, failure)
+			    ?: tenure_mark_adapter(fabric.directory_fd, fabric.adapter, failure);
+
+	if (!error && pci_check_link(fabric.adapter, failure))
 		command_warn("%s", failure->text);
-	return vfio_owner_open(fabric.adapter, fabric.firmware_directory, &owners[0], failure)
-		?: add_node(0, failure)
-		?: tenure_mark_adapter(fabric.directory_fd, fabric.adapter, failure);
+	return error;
 }
 
 void fabric_close(void)
