@@ -9,7 +9,7 @@ scene_dep = declare_dependency(
 
 foreach name : ['injection', 'recovery']
   program = executable(name, name + '.c', dependencies: scene_dep)
-  test('fault-' + name, with_fabric, args: ['hfi1u-run', program], kwargs: fabric_test)
+  test('fault-' + name, with_fabric, args: ['hfi1u-run', program], kwargs: threaded_test)
 endforeach
 
 deaths = executable('deaths', 'deaths.c', dependencies: scene_dep)

@@ -24,3 +24,5 @@ if sanitized
 endif
 
 fabric_test = {'env': fabric_env, 'depends': product, 'timeout': 120}
+# These also run under ThreadSanitizer, which cannot see an order that another process imposes.
+threaded_test = fabric_test + {'suite': 'threads'}

@@ -32,5 +32,7 @@ foreach subject : [
 ]
   name = 'verbs-' + subject.replace('_', '-')
   program = executable(name, subject + '.c', dependencies: verbs_fixture_dep)
-  test(name, with_fabric, args: ['hfi1u-run', program], kwargs: fabric_test)
+  # ThreadSanitizer cannot follow a child that starts threads after fork().
+  options = subject == 'processes' ? fabric_test : threaded_test
+  test(name, with_fabric, args: ['hfi1u-run', program], kwargs: options)
 endforeach
