@@ -93,6 +93,12 @@ static void forget_context(struct ib_ucontext *context)
 {
 }
 
+/* No PD can be made, but uverbs offers completion channels only on devices that could free one. */
+static int free_no_pd(struct ib_pd *pd, struct ib_udata *udata)
+{
+	return -EOPNOTSUPP;
+}
+
 static const struct ib_device_ops operations = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_UNKNOWN,
@@ -104,6 +110,7 @@ static const struct ib_device_ops operations = {
 	.get_port_immutable = get_port_immutable,
 	.query_gid = query_gid,
 	.query_pkey = query_pkey,
+	.dealloc_pd = free_no_pd,
 	.alloc_ucontext = open_context,
 	.dealloc_ucontext = forget_context,
 	/* Without this, removing the device would wait for every program that has it open. */

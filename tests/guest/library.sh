@@ -105,8 +105,9 @@ start_soft_roce() {
 }
 
 # lose_packets N: the cable drops or corrupts one data packet in N, each way. 0 mends it.
+# With an opcode as a second argument: exactly every Nth packet that has it.
 lose_packets() {
-	printf '%-10d' "$1" 1<>"$GUEST_OUTPUT/loss"
+	printf '%-10s' "$*" 1<>"$GUEST_OUTPUT/loss"
 }
 
 is_listening() {

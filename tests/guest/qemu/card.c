@@ -31,7 +31,10 @@ struct counters {
 	uint64_t iommu_faults;
 };
 
-/* A file that the guest writes: how many packets there are to each that is lost, in decimal. */
+/*
+ * A file that the guest writes. "N" loses one packet in N at random. "N OPCODE" loses exactly every
+ * Nth with that opcode, which is in hexadecimal.
+ */
 #define LOSS_BYTES 16
 #define MANAGEMENT_QPS 2
 
@@ -41,6 +44,7 @@ struct card {
 	struct counters *counters;
 	FILE *log;
 	uint64_t random;
+	uint32_t candidates;
 };
 
 static struct card cards[CARDS];
@@ -73,13 +77,16 @@ static void interrupt(struct model_host *host, uint32_t vector)
 
 static bool is_unlucky(struct card *card, const struct model_packet *packet)
 {
-	uint32_t one_in = strtoul(loss, NULL, 10);
+	char *rest;
+	uint32_t one_in = strtoul(loss, &rest, 10), opcode = strtoul(rest, NULL, 16);
 	struct bth bth;
 
 	if (!one_in)
 		return false;
 	model_packet_copy(&bth, packet, lrh_bth_offset((const struct lrh *)packet->head),
 			  sizeof(bth));
+	if (opcode)
+		return bth.opcode == opcode && ++card->candidates % one_in == 0;
 	return bth_qpn(&bth) >= MANAGEMENT_QPS && !random_below(&card->random, one_in);
 }
 
