@@ -161,7 +161,7 @@ static int execute_whole(int channel, const struct ucm_request *request)
  * read() waits as the kernel's device does: it heeds O_NONBLOCK and SA_RESTART, and can be
  * cancelled. The event may be withdrawn before we ask for it, and then we wait again.
  */
-static int get_event(int channel, const struct ucm_request *request)
+static int await_event(int channel, const struct ucm_request *request)
 {
 	int error;
 
@@ -173,6 +173,29 @@ static int get_event(int channel, const struct ucm_request *request)
 			return length ? errno : daemon_has_gone();
 		error = execute_whole(channel, request);
 	} while (error == EAGAIN);
+	return error;
+}
+
+static void close_held(void *held)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	close(*(int *)held);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* A system call holds its file to the end, even if another thread closes the descriptor. */
+static int get_event(int channel, const struct ucm_request *request)
+{
+	int held = fcntl(channel, F_DUPFD_CLOEXEC, 0);
+	int error;
+
+	if (held < 0)
+		return errno;
+	pthread_cleanup_push(close_held, &held);
+	error = await_event(held, request);
+	pthread_cleanup_pop(true);
 	return error;
 }
 

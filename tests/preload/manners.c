@@ -207,6 +207,22 @@ static void a_waiting_thread_can_be_cancelled(void **state UNUSED)
 	assert_channel_works();
 }
 
+/* rping, for one, closes its channel under a thread that is still waiting on it. */
+static void a_wait_outlasts_its_descriptor(void **state UNUSED)
+{
+	int descriptors = count_descriptors(0);
+	pthread_t thread = start_waiter();
+	struct rdma_event_channel moved = { dup(channel->fd) };
+	struct rdma_cm_id *id = new_id(&moved, RDMA_PS_TCP);
+
+	assert_ok(close(channel->fd));
+	assert_ok(rdma_resolve_addr(id, NULL, ip(NOWHERE, PORT), 0));
+	assert_int_equal(join(thread), 0);
+	end_id(id);
+	channel->fd = moved.fd;
+	assert_int_equal(count_descriptors(0), descriptors);
+}
+
 static atomic_int signals_caught;
 
 static void count_signal(int number UNUSED)
@@ -319,6 +335,7 @@ int main(void)
 		TEST(closing_every_other_descriptor_harms_nothing),
 		TEST(a_child_keeps_a_channel_open_until_it_execs),
 		TEST(a_waiting_thread_can_be_cancelled),
+		TEST(a_wait_outlasts_its_descriptor),
 		TEST(a_signal_interrupts_a_wait),
 		TEST(a_restarting_signal_does_not),
 		TEST(no_signal_interrupts_any_other_command),
