@@ -19,18 +19,35 @@ static ALWAYS_INLINE bool refill(struct cq *cq, struct group *group)
 	return progress_poll(group);
 }
 
+/*
+ * Idling may give the processor away, so another look follows. "Empty" must be recent: libfabric,
+ * for one, takes it that nothing completed before the disconnection that it sees next.
+ */
+static NOINLINE struct group *idle_and_refill(struct cq *cq, struct group *group)
+{
+	group_unlock(group);
+	progress_idle(group);
+	group = member_lock(&cq->member);
+	progress_poll(group);
+	return group;
+}
+
+static ALWAYS_INLINE struct group *lock_and_refill(struct cq *cq)
+{
+	struct group *group = member_lock(&cq->member);
+
+	return unlikely(refill(cq, group)) ? idle_and_refill(cq, group) : group;
+}
+
 int cq_poll(struct ibv_cq *verbs, int limit, struct ibv_wc *completions)
 {
 	struct cq *cq = to_cq(verbs);
-	struct group *group = member_lock(&cq->member);
-	bool idle = refill(cq, group);
+	struct group *group = lock_and_refill(cq);
 	int count = MIN((int)(cq->tail - cq->head), limit);
 
 	for (int i = 0; i < count; i++)
 		completions[i] = cq->entries[cq->head++ & cq->mask].wc;
 	group_unlock(group);
-	if (unlikely(idle))
-		progress_idle(group);
 	return count;
 }
 
@@ -61,8 +78,7 @@ static struct cq *extended_cq(struct ibv_cq_ex *verbs)
 
 static int take_next(struct cq *cq, bool may_poll)
 {
-	struct group *group = member_lock(&cq->member);
-	bool idle = may_poll && refill(cq, group);
+	struct group *group = may_poll ? lock_and_refill(cq) : member_lock(&cq->member);
 	bool found = cq->head != cq->tail;
 
 	if (found) {
@@ -71,8 +87,6 @@ static int take_next(struct cq *cq, bool may_poll)
 		cq->verbs.cq_ex.status = cq->current.wc.status;
 	}
 	group_unlock(group);
-	if (unlikely(idle))
-		progress_idle(group);
 	return found ? 0 : ENOENT;
 }
 
