@@ -69,6 +69,7 @@ static int mark(int descriptor, const struct device *device, int flags)
 
 int device_open(const struct device *device, int flags)
 {
+	int errno_before = errno;
 	int cancel_state;
 	int descriptor;
 
@@ -77,10 +78,8 @@ int device_open(const struct device *device, int flags)
 	int error = device->open(&descriptor) ?: mark(descriptor, device, flags);
 
 	pthread_setcancelstate(cancel_state, NULL);
-	if (!error)
-		return descriptor;
-	errno = error;
-	return -1;
+	errno = error ?: errno_before;
+	return error ? -1 : descriptor;
 }
 
 bool device_hides_behind(int descriptor, const struct stat *status)
@@ -90,7 +89,7 @@ bool device_hides_behind(int descriptor, const struct stat *status)
 	       device_behind(descriptor);
 }
 
-ssize_t device_retry_write(int descriptor, const void *data, size_t size)
+ssize_t device_retry_write(int descriptor, const void *data, size_t size, int errno_before)
 {
 	int error = errno;
 	const struct device *device =
@@ -98,8 +97,6 @@ ssize_t device_retry_write(int descriptor, const void *data, size_t size)
 
 	if (device)
 		error = device->write(descriptor, data, size);
-	if (!error)
-		return (ssize_t)size;
-	errno = error;
-	return -1;
+	errno = error ?: errno_before;
+	return error ? -1 : (ssize_t)size;
 }

@@ -21,5 +21,8 @@ int device_open(const struct device *device, int flags);
 /* Whether @descriptor, of which the kernel says @status, is a device that does not look it. */
 bool device_hides_behind(int descriptor, const struct stat *status);
 
-/* Takes up a write that the kernel has just refused. Any but a device's keeps its errno. */
-ssize_t device_retry_write(int descriptor, const void *data, size_t size);
+/*
+ * Takes up a write that the kernel has just refused. Any but a device's keeps that errno. One that
+ * succeeds restores @errno_before, as librdmacm cleans up between a failure and its report.
+ */
+ssize_t device_retry_write(int descriptor, const void *data, size_t size, int errno_before);

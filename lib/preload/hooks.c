@@ -171,9 +171,11 @@ ALIAS(__fxstat64, __fxstat);
 
 EXPORT ssize_t write(int descriptor, const void *data, size_t size)
 {
+	int errno_before = errno;
 	ssize_t written = next()->write(descriptor, data, size);
 
-	return likely(written >= 0) ? written : device_retry_write(descriptor, data, size);
+	return likely(written >= 0) ? written
+				    : device_retry_write(descriptor, data, size, errno_before);
 }
 
 EXPORT ssize_t sendmsg(int socket, const struct msghdr *message, int flags)

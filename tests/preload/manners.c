@@ -223,6 +223,20 @@ static void a_wait_outlasts_its_descriptor(void **state UNUSED)
 	assert_int_equal(count_descriptors(0), descriptors);
 }
 
+/* librdmacm cleans up after a failure, and expects errno to say afterwards what that was. */
+static void a_command_that_succeeds_keeps_errno(void **state UNUSED)
+{
+	struct rdma_addrinfo nowhere = { .ai_family = AF_INET,
+					 .ai_qp_type = IBV_QPT_RC,
+					 .ai_port_space = RDMA_PS_TCP,
+					 .ai_dst_len = sizeof(struct sockaddr_in),
+					 .ai_dst_addr = ip(NOWHERE, PORT) };
+	struct rdma_cm_id *id;
+
+	assert_int_equal(rdma_create_ep(&id, &nowhere, NULL, NULL), -1);
+	assert_int_equal(errno, ETIMEDOUT);
+}
+
 static atomic_int signals_caught;
 
 static void count_signal(int number UNUSED)
@@ -336,6 +350,7 @@ int main(void)
 		TEST(a_child_keeps_a_channel_open_until_it_execs),
 		TEST(a_waiting_thread_can_be_cancelled),
 		TEST(a_wait_outlasts_its_descriptor),
+		TEST(a_command_that_succeeds_keeps_errno),
 		TEST(a_signal_interrupts_a_wait),
 		TEST(a_restarting_signal_does_not),
 		TEST(no_signal_interrupts_any_other_command),
