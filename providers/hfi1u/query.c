@@ -28,7 +28,7 @@ static void describe_limits(struct ibv_device_attr *attributes, uint32_t regions
 	attributes->max_qp_rd_atom = MAX_READS;
 	attributes->max_qp_init_rd_atom = MAX_READS;
 	attributes->max_res_rd_atom = MAX_READS * MAX_QPS;
-	attributes->max_mcast_grp = MAX_MULTICAST_ATTACHMENTS;
+	attributes->max_mcast_grp = MULTICAST_MAX_GROUPS;
 	attributes->max_mcast_qp_attach = MAX_MULTICAST_ATTACHMENTS;
 	attributes->max_total_mcast_qp_attach = MAX_MULTICAST_ATTACHMENTS;
 	attributes->max_ah = MAX_PLAIN_OBJECTS;

@@ -3,6 +3,8 @@
  */
 #include "chip/chip.h"
 #include "hfi1u/clock.h"
+#include "hfi1u/regs/core.h"
+#include "hfi1u/regs/link.h"
 #include "hfi1u/regs/misc.h"
 #include "model/adapter.h"
 #include "model/fabric.h"
@@ -177,6 +179,59 @@ static void a_port_waits_for_its_manager_who_may_disable_it(void **state UNUSED)
 	assert_int_equal(chip_port(chip)->phys_state, PORT_PHYS_DISABLED);
 }
 
+static void interrupt(uint32_t source)
+{
+	bus_write(channel, CCE_INT_FORCE(INT_INDEX(source)), INT_BIT(source));
+	chip_service(chip);
+}
+
+/* The model's link makes no such errors by itself. */
+static void make_port_error(uint64_t kind, uint32_t detail_register, uint64_t code)
+{
+	struct model_dc *dc = &model_owner_adapter(owner)->control.dc;
+
+	csr_set(&dc->common, detail_register, code);
+	csr_set(&dc->common, DCC_ERR_FLG, kind);
+	interrupt(IS_DC(0));
+	assert_int_equal(csr_get(&dc->common, DCC_ERR_FLG), 0);
+}
+
+static void port_errors_are_recorded_and_bounce_the_link_only_if_asked(void **state UNUSED)
+{
+	assert_int_equal(open_chip(MODEL_CABLE_BACKPLANE, 1), 0);
+	await_active();
+
+	const struct port *port = chip_port(chip);
+	struct port wanted = *port;
+
+	wanted.config.error_actions = BIT(6);
+	chip_set_port(chip, &wanted);
+	make_port_error(DCC_ERR_FLG_RCVPORT_ERR, DCC_ERR_INFO_PORTRCV, 5);
+	make_port_error(DCC_ERR_FLG_FMCONFIG_ERR, DCC_ERR_INFO_FMCONFIG, 6);
+	make_port_error(DCC_ERR_FLG_UNCORRECTABLE_ERR, DCC_ERR_INFO_UNCORRECTABLE, 1);
+	assert_int_equal(port->state, PORT_ACTIVE);
+	assert_int_equal(port->link_ups, 1);
+	assert_int_equal(port->errors.receive, PORT_ERROR_IS_NEW | 5);
+	assert_int_equal(port->errors.configuration, PORT_ERROR_IS_NEW | 6);
+	assert_int_equal(port->errors.uncorrectable, PORT_ERROR_IS_NEW | 1);
+
+	make_port_error(DCC_ERR_FLG_RCVPORT_ERR, DCC_ERR_INFO_PORTRCV, 6);
+	await_active();
+	assert_int_equal(port->link_ups, 2);
+	assert_int_equal(port->config.down_reason, LINK_DOWN_RCV_ERROR_0 + 6);
+	/* The first code stays, and a link that comes up makes room for another. */
+	assert_int_equal(port->errors.receive, 5);
+}
+
+static void an_overheated_adapter_is_shut_down(void **state UNUSED)
+{
+	assert_int_equal(open_chip(MODEL_CABLE_BACKPLANE, 1), 0);
+	await_active();
+	interrupt(IS_TCRIT);
+	await_problem("improve its cooling");
+	assert_int_equal(chip_port(chip)->state, PORT_DOWN);
+}
+
 #define CASE(name) cmocka_unit_test_teardown(name, close_chip)
 
 int main(void)
@@ -187,6 +242,8 @@ int main(void)
 		CASE(an_optical_cable_can_be_pulled_and_put_back),
 		CASE(a_bounce_retrains_and_is_counted),
 		CASE(a_port_waits_for_its_manager_who_may_disable_it),
+		CASE(port_errors_are_recorded_and_bounce_the_link_only_if_asked),
+		CASE(an_overheated_adapter_is_shut_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,6 +49,25 @@ unsafe_directories_are_refused() {
 	HFI1U_DIR=$SCRATCH/open/inside hfi1u-run hfi1u-ctl stop
 }
 
+the_default_directory_is_the_runtime_one() {
+	[[ ! -e /run/hfi1u ]] || skip "this machine has an adapter's directory, which comes first"
+	mkdir "$SCRATCH/runtime"
+	HFI1U_DIR='' XDG_RUNTIME_DIR=$SCRATCH/runtime hfi1u-run true
+	[[ -S $SCRATCH/runtime/hfi1u/control ]] || fail "no daemon listens there"
+	HFI1U_DIR=$SCRATCH/runtime/hfi1u hfi1u-ctl stop
+}
+
+a_program_runs_without_room_for_its_records() {
+	local port pingpong
+
+	port=$(free_port)
+	pingpong=(prlimit --fsize=4096 hfi1u-run ibv_rc_pingpong -p "$port")
+	start_daemon
+	pair "tcp:$port" "${pingpong[@]}" -- "${pingpong[@]}" 127.0.0.1 >/dev/null
+	expect_equal "$(find "$HFI1U_DIR" -name '*~')" ''
+	expect_equal "$(hfi1u-stats --json | jq '.qps | length')" 0
+}
+
 many_starters_get_one_daemon() {
 	local starters=() starter
 

@@ -2,11 +2,13 @@ control_fuzz = executable('control-fuzz', 'fuzz.c', dependencies: attach_dep)
 daemon_test = fabric_test + {'depends': product + control_fuzz}
 
 foreach name, function : {
+  'default-directory': 'the_default_directory_is_the_runtime_one',
   'exec': 'run_becomes_its_command',
   'fault-seed': 'the_seed_is_reported_and_passed_on',
   'fuzz': 'bad_requests_do_no_harm',
   'idle': 'an_idle_daemon_exits',
   'killed': 'a_killed_daemon_is_replaced',
+  'no-room': 'a_program_runs_without_room_for_its_records',
   'retention': 'old_records_are_removed',
   'starters': 'many_starters_get_one_daemon',
   'unsafe-directories': 'unsafe_directories_are_refused',

@@ -156,6 +156,47 @@ static void wrong_groups_and_qps_are_refused(void **state UNUSED)
 	assert_ok(ibv_detach_mcast(far.qp, &group, GROUP_LID));
 }
 
+static int attach_to_numbered_group(uint64_t number)
+{
+	union ibv_gid gid = group;
+
+	gid.global.interface_id = number;
+	return ibv_attach_mcast(far.qp, &gid, GROUP_LID);
+}
+
+static void add_qp(void)
+{
+	far.qp = NULL;
+	make_qp(&far, usual_shape(&far, IBV_QPT_UD));
+}
+
+static void reach_both_limits_twice(int socket UNUSED)
+{
+	struct ibv_device_attr limits;
+
+	/* Holds the adapter open, so that only the closing of far's context can make room. */
+	open_end(&near);
+	assert_ok(ibv_query_device(near.context, &limits));
+	for (uint64_t first = 0; first <= UINT32_MAX; first += UINT32_MAX) {
+		open_end(&far);
+		for (int i = 0; i < limits.max_total_mcast_qp_attach; i++) {
+			if (i % limits.max_mcast_grp == 0)
+				add_qp();
+			if (i == limits.max_mcast_grp)
+				assert_int_equal(attach_to_numbered_group(first + i), ENOMEM);
+			assert_ok(attach_to_numbered_group(first + i % limits.max_mcast_grp));
+		}
+		add_qp();
+		assert_int_equal(attach_to_numbered_group(first), ENOMEM);
+		assert_ok(ibv_close_device(far.context));
+	}
+}
+
+static void attachments_end_at_the_reported_limits_and_with_their_context(void **state UNUSED)
+{
+	join(spawn(reach_both_limits_twice));
+}
+
 int main(void)
 {
 	const struct CMUnitTest cases[] = {
@@ -164,6 +205,7 @@ int main(void)
 		CASE(a_group_can_be_named_by_its_gid_alone),
 		CASE(every_process_gets_a_copy_and_so_does_the_sender),
 		CASE(wrong_groups_and_qps_are_refused),
+		CASE(attachments_end_at_the_reported_limits_and_with_their_context),
 	};
 
 	return cmocka_run_group_tests(cases, NULL, NULL);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "multicast.h"
 
+#include "attach/attach.h"
+
 #include <stdlib.h>
 
 struct group {

@@ -5,8 +5,6 @@
 #include "node.h"
 #include "stats/stats.h"
 
-#define MULTICAST_MAX_GROUPS 1024
-
 /* A lane is a member or not: joining twice is as joining once. */
 int multicast_join(struct node *node, uint32_t lane, const uint8_t gid[16], uint16_t lid,
 		   struct failure *failure);

@@ -276,7 +276,7 @@ static int step_settling(struct chip *chip, struct failure *failure)
 	credits_open_vl15(chip, chip->link.neighbor_vl15_credits);
 	port->state = PORT_INIT;
 	port->link_ups++;
-	port->errors.receive &= ~PORT_ERROR_IS_NEW;
+	port->errors.receive &= ~PORT_ERROR_IS_NEW; /* mad.c:clear_linkup_counters */
 	chip->link.problem = (struct failure){ 0 };
 	enter(chip, LINK_UP);
 	chip_report(chip, "the link is up, to port %u of %#018" PRIx64, port->link.neighbor_port,

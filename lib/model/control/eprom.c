@@ -6,7 +6,8 @@
  */
 #include "blocks.h"
 
-#define CONFIG_PARTITION (128 * KIB)
+#define SEGMENT_BYTES (128 * KIB)
+#define ERASED UINT32_MAX
 #define CONFIG_MAGIC 0x3d4f5041
 #define CRC32_POLYNOMIAL 0xedb88320
 
@@ -81,9 +82,9 @@ static uint32_t read_table(struct table table, uint32_t index, enum model_cable 
 }
 
 /* The magic number and the whole length come first. */
-uint32_t eprom_read(uint32_t address, enum model_cable cable)
+static uint32_t read_config(uint32_t offset, enum model_cable cable)
 {
-	uint64_t index = (address - CONFIG_PARTITION) / 4;
+	uint64_t index = offset / 4;
 	uint32_t end = 2;
 
 	for (const struct table *table = tables; table < tables + ARRAY_SIZE(tables); table++) {
@@ -93,5 +94,43 @@ uint32_t eprom_read(uint32_t address, enum model_cable cable)
 	}
 	if (index < 2)
 		return index ? end : CONFIG_MAGIC;
-	return UINT32_MAX;
+	return ERASED;
+}
+
+/* eprom.c:read_segment_platform_config. The file is split by the directory and the next ROM. */
+static uint32_t read_with_directory(uint32_t address, enum model_cable cable)
+{
+	enum {
+		ROM_BYTES = 4096,
+		BYTES_BEFORE_DIRECTORY = 40,
+		DIRECTORY_DWORDS = 6,
+		DIRECTORY_AT = SEGMENT_BYTES - 4 * DIRECTORY_DWORDS,
+		FILE_AT = DIRECTORY_AT - BYTES_BEFORE_DIRECTORY,
+		REST_AT = SEGMENT_BYTES + ROM_BYTES,
+		PLATFORM_FILE = 2,
+		VERSION_1_WITH_ONE_ENTRY = 1 << 16 | 1,
+		FOOTER_MAGIC = 0x6d727065,
+	};
+	const uint32_t directory[DIRECTORY_DWORDS] = {
+		PLATFORM_FILE,
+		FILE_AT,
+		4 * read_config(4, cable),
+		ROM_BYTES,
+		VERSION_1_WITH_ONE_ENTRY,
+		FOOTER_MAGIC,
+	};
+
+	if (address >= REST_AT)
+		return read_config(address - REST_AT + BYTES_BEFORE_DIRECTORY, cable);
+	if (address < FILE_AT || address >= SEGMENT_BYTES)
+		return ERASED;
+	return address < DIRECTORY_AT ? read_config(address - FILE_AT, cable)
+				      : directory[(address - DIRECTORY_AT) / 4];
+}
+
+/* Cards have either of two layouts. The cable picks one here, only so that both are met. */
+uint32_t eprom_read(uint32_t address, enum model_cable cable)
+{
+	return cable == MODEL_CABLE_OPTICAL ? read_with_directory(address, cable)
+					    : read_config(address - SEGMENT_BYTES, cable);
 }

@@ -33,6 +33,8 @@ int attach_add_lane(struct attachment *attachment, struct lane_grant *grant,
 /* Has the daemon run pio_reset() on a lane, after a halt or a freeze. */
 int attach_reset_sender(struct attachment *attachment, uint32_t lane, struct failure *failure);
 
+#define MULTICAST_MAX_GROUPS 1024 /* on a node */
+
 /*
  * Starts or stops copies of a multicast group's packets to a lane. The daemon sends each copy as a
  * UD packet with the original GRH, DETH and SLID, to this port's LID and QPN lane_qpn(lane, 0).
