@@ -39,16 +39,29 @@ static ALWAYS_INLINE void complete_send(struct qp *qp, enum ibv_wc_status status
 static ALWAYS_INLINE void complete_receive(struct qp *qp, struct ibv_wc outcome, bool solicited)
 {
 	struct ibv_wc *wc = cq_reserve(qp->receive_cq);
+	uint64_t wr_id = qp->responder.receive->wr_id;
 
-	outcome.wr_id = qp->responder.receive->wr_id;
-	outcome.qp_num = qp_number(qp);
-	trace(recv_complete, outcome.qp_num, outcome.wr_id, outcome.status, outcome.byte_len);
+	trace(recv_complete, qp_number(qp), wr_id, outcome.status, outcome.byte_len);
 	qp->responder.receive = NULL;
 	qp->stats->receive_queue_depth = receive_ring_depth(&qp->own_receives);
 	if (unlikely(!wc)) {
 		complete_into_full_cq(qp, qp->receive_cq);
 		return;
 	}
-	*wc = outcome;
+	/* Field by field: a copy of the whole would stall on the narrow stores that made it. */
+	*wc = (struct ibv_wc){
+		.wr_id = wr_id,
+		.status = outcome.status,
+		.opcode = outcome.opcode,
+		.byte_len = outcome.byte_len,
+		.imm_data = outcome.imm_data,
+		.qp_num = qp_number(qp),
+		.src_qp = outcome.src_qp,
+		.wc_flags = outcome.wc_flags,
+		.pkey_index = outcome.pkey_index,
+		.slid = outcome.slid,
+		.sl = outcome.sl,
+		.dlid_path_bits = outcome.dlid_path_bits,
+	};
 	cq_commit(qp->receive_cq, solicited || outcome.status != IBV_WC_SUCCESS);
 }

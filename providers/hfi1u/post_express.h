@@ -25,7 +25,7 @@ static ALWAYS_INLINE bool express_is_open(struct qp *qp, const struct group *gro
 	const struct send_ring *ring = &qp->sends;
 	struct egress *egress = &qp->lane->egress;
 
-	return qp->has_express && ring->sending == ring->tail &&
+	return qp->has_express && qp->state == IBV_QPS_RTS && ring->sending == ring->tail &&
 	       ring->tail - ring->head < ring->max_requests && !qp->tid.run &&
 	       requester_has_window(qp) && !group->unwatched && !injection_is_active(group) &&
 	       qp->requester.stream.sdma_end <= egress->ring.completed &&
@@ -51,7 +51,7 @@ static ALWAYS_INLINE bool express_record(struct qp *qp, struct send_wqe *wqe,
 		if (unlikely(!key_resolve(&qp->keys, sge->lkey, sge->addr, length, KEY_LOCAL,
 					  payload)))
 			return false;
-		wqe->sges[0] = *sge;
+		wqe->sges[0] = (struct ibv_sge){ sge->addr, length, sge->lkey };
 	}
 	wqe->wr_id = request->wr_id;
 	wqe->length = length;

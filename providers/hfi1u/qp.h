@@ -126,7 +126,7 @@ struct qp {
 	uint8_t transport;   /* IBV_OPCODE_RC, _UC or _UD */
 	uint8_t mtu_shift;
 	bool has_builder;
-	bool has_express; /* RC in RTS, with no GRH */
+	bool has_express; /* RC with no GRH, in a state that receives */
 	bool peer_has_opfn;
 	bool awaits_first_packet; /* in RTR */
 	bool flushing;

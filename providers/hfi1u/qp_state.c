@@ -15,7 +15,7 @@ void qp_set_state(struct qp *qp, enum ibv_qp_state state)
 		      qp->attributes.dest_qp_num, qp->requester.send_psn, qp->responder.psn);
 	qp->state = qp->stats->state = state;
 	qp->familiar.bth = FAMILIAR_NONE;
-	qp->has_express = state == IBV_QPS_RTS && qp->transport == IBV_OPCODE_RC &&
+	qp->has_express = qp_is_receiving(qp) && qp->transport == IBV_OPCODE_RC &&
 			  !lrh_has_grh(&qp->route.lrh);
 }
 
