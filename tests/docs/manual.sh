@@ -71,13 +71,18 @@ options_exist() {
 	((checked > 20)) || fail "found only $checked options"
 }
 
+# An anchor is its heading in lower case, with hyphens for spaces and no other punctuation.
+anchors_of() {
+	sed -nE '/^#+ /{s///; s/[^[:alnum:] _-]//g; y/ /-/; s/.*/\L&/p}' "$1"
+}
+
 links_lead_somewhere() {
 	local page target anchor file
 
 	while IFS=':#' read -r page target anchor; do
 		file=${target:+$(dirname "$page")/$target}
 		[[ -e ${file:=$page} ]] || fail "$page links to $target, which does not exist"
-		[[ ! $anchor ]] || grep -qiE "^#+ ${anchor//-/[ -]}$" "$file" ||
+		[[ ! $anchor ]] || grep -qxF "$anchor" <(anchors_of "$file") ||
 			fail "$page links to the heading $anchor, which $file lacks"
 	done < <(grep -oP '\]\(\K(?!https?:)[^)]+' "${pages[@]}")
 }
