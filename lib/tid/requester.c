@@ -168,7 +168,9 @@ void tid_receive_atomic_result(struct tid_qp *qp, uint32_t psn, uint64_t result)
 	if (qp->run != TID_RUN_OPFN || psn != qp->requester->first_psn)
 		return;
 	trace(hfi1_opfn_data_conn_reply, qp->path.qpn, result & OPFN_CAPABILITY, result);
-	tid_opfn_accept(qp, result);
+	/* The peer's own request is better: it may have answered in RTR, with no timeout yet. */
+	if (qp->peer.negotiation != TID_AGREED)
+		tid_opfn_accept(qp, result);
 	end_run(qp->requester);
 }
 

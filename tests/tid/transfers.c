@@ -84,6 +84,20 @@ static void a_qp_that_has_answered_opfn_still_asks_before_it_writes(void **state
 		    scene_find(OPCODE_TID_RDMA_WRITE_REQ, 0));
 }
 
+/* As when the peer answers in RTR, before it has a timeout, and that answer is delayed. */
+static void a_late_opfn_answer_keeps_the_timeout_that_the_peer_asked_with(void **state UNUSED)
+{
+	struct pair *pair = scene_connect(IBV_QPT_RC);
+	struct tid_qp *tid = &to_qp(pair->requester)->tid;
+	const uint8_t timeout = SCENE_TIMEOUT_CODE + 1;
+
+	scene_start(pair, IBV_WR_RDMA_WRITE, SEGMENT);
+	tid_answer_opfn(tid, (PEER_PARAMETERS & ~OPFN_TIMEOUT) | field_put(OPFN_TIMEOUT, timeout));
+	scene_run(0);
+	scene_expect_successes(1);
+	assert_int_equal(tid->peer.timeout, timeout);
+}
+
 /* A long transfer gives way to short ones that ask after it, and they go in order of asking. */
 static void expect_fair_turns(enum ibv_wr_opcode opcode, uint32_t flows, uint32_t entries)
 {
@@ -345,6 +359,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scene_test(more_qps_than_flows_all_finish),
 		scene_test(a_qp_that_has_answered_opfn_still_asks_before_it_writes),
+		scene_test(a_late_opfn_answer_keeps_the_timeout_that_the_peer_asked_with),
 		scene_test(writes_share_one_flow_fairly),
 		scene_test(reads_share_one_flow_fairly),
 		scene_test(writes_share_one_entry_fairly),
