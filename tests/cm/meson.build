@@ -15,6 +15,8 @@ cm_ends_dep = declare_dependency(
 cm_library = executable('cm-library', 'library.c', dependencies: cm_ends_dep)
 cm_cycles = executable('cm-cycles', 'cycles.c', dependencies: cm_ends_dep)
 test('cm-library', with_fabric, args: ['hfi1u-run', cm_library], kwargs: threaded_test)
+cm_withdrawal = executable('cm-withdrawal', 'withdrawal.c', dependencies: [base_dep, cmocka_dep])
+test('cm-withdrawal', with_fabric, args: ['hfi1u-run', cm_withdrawal], kwargs: fabric_test)
 
 cm_fabrics = files('fabrics.sh')
 foreach name : [

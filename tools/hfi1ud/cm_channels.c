@@ -8,6 +8,7 @@
 #include "server.h"
 
 #include <fcntl.h>
+#include <rdma/rdma_user_cm.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -19,21 +20,27 @@ struct channel {
 	struct ucm_channel ucm;
 	struct watch pipe; /* the write end, which reports an error once no reader is left */
 	struct cm_key inode;
+	struct ucm_reply set_aside; /* if it has a size, the answer to the next GET_EVENT */
 };
 
 static struct cm_index channels;
 
-/* A client's own descriptor may block, and other threads may be reading it. */
-static void take_byte_back(const struct channel *channel)
+/*
+ * Returns true if it was empty already. A client's own descriptor may block, and other threads may
+ * be reading it.
+ */
+static bool drain_pipe(const struct channel *channel)
 {
+	bool was_empty = true;
 	int reader;
 	char byte;
 
 	if (pipe_reopen(channel->pipe.fd, O_NONBLOCK, &reader))
-		return;
+		return false;
 	while (read(reader, &byte, sizeof(byte)) > 0)
-		;
+		was_empty = false;
 	close(reader);
+	return was_empty;
 }
 
 /* Makes the pipe readable exactly if there are events. */
@@ -45,7 +52,7 @@ static void show_events(struct ucm_channel *ucm_channel)
 
 	ioctl(channel->pipe.fd, FIONREAD, &held);
 	if (held && !wanted)
-		take_byte_back(channel);
+		drain_pipe(channel);
 	else if (!held && wanted)
 		(void)!write(channel->pipe.fd, "", 1); /* fails only if the channel is closing */
 }
@@ -150,6 +157,42 @@ static struct ucm_channel *find(const struct control_message *message, uint32_t 
 	return channel ? &channel->ucm : NULL;
 }
 
+/*
+ * A thread that has read the byte would, under Linux, have its event by now. If another thread's
+ * command withdrew that event, the first would block although poll() had promised it one.
+ */
+static void set_event_aside(struct ucm_channel *ucm_channel)
+{
+	static const struct ucm_request get_event = { .command = RDMA_USER_CM_CMD_GET_EVENT,
+						      .in = sizeof(struct rdma_ucm_get_event),
+						      .out = UCM_MAX_RESPONSE };
+	struct channel *channel = container_of(ucm_channel, struct channel, ucm);
+	struct failure never;
+
+	if (!list_is_empty(&ucm_channel->events) && !channel->set_aside.size && drain_pipe(channel))
+		ucm_execute(ucm_channel, NULL, &get_event, &channel->set_aside, &never);
+}
+
+static int execute(struct ucm_channel *channel, struct ucm_channel *old_channel,
+		   const struct ucm_request *command, struct ucm_reply *reply,
+		   struct failure *failure)
+{
+	struct ucm_reply *set_aside = &container_of(channel, struct channel, ucm)->set_aside;
+
+	if (command->command == RDMA_USER_CM_CMD_GET_EVENT && set_aside->size) {
+		*reply = *set_aside;
+		reply->size = MIN(reply->size, command->out);
+		set_aside->size = 0;
+		return 0;
+	}
+	if (command->command == RDMA_USER_CM_CMD_DESTROY_ID ||
+	    command->command == RDMA_USER_CM_CMD_LEAVE_MCAST)
+		set_event_aside(channel);
+	else if (command->command == RDMA_USER_CM_CMD_MIGRATE_ID && old_channel)
+		set_event_aside(old_channel);
+	return ucm_execute(channel, old_channel, command, reply, failure);
+}
+
 static int handle_command(struct request *request, struct failure *failure)
 {
 	struct ucm_channel *channel = find(&request->message, UCM_FD_CHANNEL);
@@ -168,7 +211,7 @@ static int handle_command(struct request *request, struct failure *failure)
 			"channel");
 
 	channel->pid = request->peer.pid;
-	error = ucm_execute(channel, old_channel, &command, &reply, failure);
+	error = execute(channel, old_channel, &command, &reply, failure);
 	show_events(channel);
 	if (old_channel)
 		show_events(old_channel);

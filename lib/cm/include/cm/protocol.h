@@ -6,6 +6,7 @@
  * A client reads that byte before it asks for an event, so the kernel does all its waiting, and
  * the daemon puts the byte back if events remain. A command names its channel by bringing the read
  * end along, so any thread or process that has the descriptor can use it.
+ * Once the byte has been read, no command withdraws the event that it stood for.
  */
 #pragma once
 
